@@ -1,0 +1,1 @@
+"""Sensors, actuators and the line simulator."""
