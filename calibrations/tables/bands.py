@@ -14,12 +14,14 @@ LOWEST_WAVELENGTH = 150  # in nm or cm-1; a smaller number counts bands, or is a
 LONG_RUN = 8  # fewer numbered columns than this, such as rep1 to rep3, may well be descriptive
 HEADER_REMEDY = "give a row a sample, under a header that names each band, such as 950, 952, 954"
 
-_NAME = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?(?:e\+?\d\d?)?)(\D*|\W*(?:cm\W*1|1/cm)\W*)")
+_NAME = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?(?:e\+?\d\d?)?)(\D*|[\W_]*(?:cm[\W_]*1|1/cm)\W*)")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _UNITS = {"": "", "nm": "nm", "纳米": "nm", "μm": "um", "um": "um", "micron": "um", "微米": "um"}
-_UNITS |= dict.fromkeys(["cm1", "1cm", "cm", "wn", "wavenumber", "波数"], "cm-1")
+_UNITS |= dict.fromkeys(["cm1", "1cm", "wn", "wavenumber", "波数"], "cm-1")
 _BAND_WORD = re.compile(
-    r"|[xvbwfar]|(?:band|chan|pix|wave|spec|var|feat|col|abs|refl|lambda)[a-z]*|ch|px|wl|nir|λ|波段|波长|通道|光谱"
+    r"|[xvbwfar]|bands?|ch(?:an|annel)?|px|pix(?:el)?|wl|wave(?:length)?|lambda|λ|nir|spec|spectr(?:a|um)|spc"
+    r"|var(?:iable)?|feat(?:ure)?|col(?:umn)?|abs(?:orbance)?|refl?(?:ectance)?|波段|波长|通道|光谱"
 )
 
 
@@ -75,7 +77,19 @@ def find_bands(cells: list[str]) -> Bands:
     leading = _stray_years(run)
     start, run = start + leading, run[leading:]
     run = run[: len(run) - _stray_years(run[::-1])]
-    return Bands(start, start + len(run), _axis(run, cells[start:]))
+    bands = Bands(start, start + len(run), _axis(run, cells[start:]))
+    _check_ends(cells, bands, run)
+    return bands
+
+
+def _check_ends(cells: list[str], bands: Bands, run: list[Name]) -> None:
+    """A misspelled first or last band would pass for a descriptive column, and shorten the spectrum."""
+    for column, end, inner in ((bands.start - 1, run[0], run[1]), (bands.stop, run[-1], run[-2])):
+        number = _NUMBER.search(cells[column]) if 0 <= column < len(cells) else None
+        if number and end.value >= LOWEST_WAVELENGTH:
+            steps = (float(number[0].replace(",", ".")) - end.value) / (end.value - inner.value)
+            if 0.8 < steps < 1.2:
+                raise InputError(f"{cells[column]!r} seems to be a band: spell it like the others, or rename it")
 
 
 def _is_long_sweep(run: list[Name]) -> bool:
@@ -109,7 +123,8 @@ def _axis(run: list[Name], cells: list[str]) -> Axis:
                 f"{HEADER_REMEDY}. Name any other unit, as in '0.95 µm' or 'band_10'"
             )
         unit = "index"
-    if (wrong := np.flatnonzero(steps * np.median(np.sign(steps)) <= 0)).size:
+    direction = np.sign(steps).sum() or steps[0]
+    if (wrong := np.flatnonzero(steps * direction <= 0)).size:
         after = wrong[0] + 1
         cause = "is repeated" if values[after] in values[:after] else f"is out of order after {cells[after - 1]!r}"
         raise InputError(

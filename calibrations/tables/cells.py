@@ -44,6 +44,13 @@ def decimal_marks(cells: Iterable[str]) -> str:
     return "".join(sorted(marks))
 
 
+def points_may_group(cells: list[str]) -> bool:
+    """Whether the cells look like counts with points between thousands, as in 987 beside 1.234."""
+    return any(_AMBIGUOUS.fullmatch(cell) for cell in cells) and any(
+        len(cell) == 3 and cell.isdigit() for cell in cells
+    )
+
+
 def parse_number(cell: str, marks: str) -> float:
     """NaN if missing. `marks` are those proven nearby. A ValueError ends a sentence about the cell."""
     text = cell.strip().replace("\u2212", "-")

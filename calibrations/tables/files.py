@@ -19,7 +19,7 @@ MAX_SHEET_CELLS = 30_000_000
 # A row's cells stay joined by this character, so that NumPy parses the spectra without a Python string for each value.
 JOINT = "\x1f"
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _FILLED = re.compile(r"\S")  # JOINT counts as a space
@@ -50,7 +50,10 @@ def read_sheets(path: str | Path) -> dict[str, list[Row]]:
         raise InputError(f"{file.name} is larger than {MAX_FILE_BYTES:,} bytes: split it into several tables")
     if raw.startswith(_WORKBOOK_SIGNATURES):
         return _workbook_sheets(raw, file.name, sheet)
-    return {file.name: _within_limits(_text_rows(raw, file.name), file.name)}
+    try:
+        return {file.name: _within_limits(_text_rows(raw, file.name), file.name)}
+    except UnicodeError as error:
+        raise InputError(f"cannot read {file.name} as text ({error}): save it as CSV in UTF-8") from None
 
 
 def _within_limits(rows: Iterable[Row], source: str) -> list[Row]:
@@ -69,13 +72,12 @@ def _within_limits(rows: Iterable[Row], source: str) -> list[Row]:
 
 
 def _text_rows(raw: bytes, source: str) -> Iterator[Row]:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    charset = from_bytes(raw, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if charset is None:
+    encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+    if encoding is None:
         raise InputError(f"{source} is neither text nor a workbook: save it as CSV in UTF-8, or as xlsx")
-    stream = io.TextIOWrapper(io.BytesIO(raw), charset.encoding)
-    del charset  # it holds a decoded copy of the file
+    stream = io.TextIOWrapper(io.BytesIO(raw), encoding)
     head = [line.removeprefix("\ufeff") for line in islice(stream, 200)]
     declared = _SEP_LINE.fullmatch(head[0]) if head else None
     separator = declared[1] if declared else _separator(head)
@@ -128,7 +130,9 @@ def _workbook_sheets(raw: bytes, name: str, wanted: str | None) -> dict[str, lis
             rows = (Row(line, JOINT.join(map(_cell_text, row))) for line, row in enumerate(sheet.iter_rows(), start=1))
             sheets[source] = _within_limits(rows, source)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read {name} as a workbook ({error}): save it again without a password") from None
+        raise InputError(
+            f"cannot read {name} as a workbook ({error}): save it as CSV, or again without a password"
+        ) from None
     return sheets
 
 

@@ -14,6 +14,8 @@ from .files import JOINT, Row
 from .table import Table
 
 MAX_TITLE_ROWS = 100
+_HIGHEST_WAVELENGTH = 30_000  # rising numbers above this are ids or times
+_SUMMARY_TITLE = re.compile(r"\s*(?:(?:grand )?totals?|sum|mean|average|std|stdev|合计|总计|平均值?)\s*:?\s*", re.I)
 _AXIS_TITLE = re.compile(r"\W*(?:wave ?(?:length|number)s?|wl|lambda|λ|nm|cm-1|bands?|波长|波数|波段)(?![a-z]).*", re.I)
 
 
@@ -55,7 +57,11 @@ def check_samples_are_rows(header: Row, body: list[Row], source: str) -> None:
     values = np.array([name.value for name in run])
     if len(run) < MIN_BANDS or start + len(run) < len(cells) or not _is_monotonic(values):
         return
-    sweep = len(run) >= LONG_RUN and values.min() >= LOWEST_WAVELENGTH and (abs(np.diff(values)) != 1).all()
+    sweep = (
+        len(run) >= LONG_RUN
+        and LOWEST_WAVELENGTH <= values.min() < _HIGHEST_WAVELENGTH
+        and (abs(np.diff(values)) != 1).all()
+    )
     unlike_ids = start > 0 or not title.strip() or (values % 1).any() or np.ptp(np.diff(values)) == 0
     in_header = find_runs(header.cells())[0][1]
     counted_header = abs(in_header[-1].value - in_header[0].value) == len(in_header) - 1
@@ -78,8 +84,17 @@ def check_first_row(table: Table, header: Row, bands: Bands) -> None:
     if table.axis.unit != "index":
         if np.allclose(first, table.axis.values, rtol=0.25) and header.cells()[bands.start].strip()[:1].isdigit():
             raise InputError(f"{table.source}, line {header.line} is much like the row below it: {HEADER_REMEDY}")
-    elif first.min() >= LOWEST_WAVELENGTH and len(table) > 1 and not np.allclose(table.spectra[1], first, rtol=0.9):
-        raise InputError(f"{table.place(0)} seems to be a second header, of wavelengths: keep only one header row")
+    elif first.min() >= LOWEST_WAVELENGTH and len(table) > 1:
+        second = table.spectra[1]
+        if second.max() < first.min() / 10 or (len(first) >= LONG_RUN and not _is_monotonic(second)):
+            raise InputError(f"{table.place(0)} seems to be a second header, of wavelengths: keep only one header row")
+
+
+def check_last_row(row: Row, source: str) -> None:
+    """A spreadsheet's total or mean would pass for one more sample."""
+    title = row.text.lstrip().partition(JOINT)[0]
+    if _SUMMARY_TITLE.fullmatch(title):
+        raise InputError(f"{source}, line {row.line}: {title!r} seems to sum up the rows above: remove or rename it")
 
 
 def _is_monotonic(values: NDArray[np.float64]) -> bool:
