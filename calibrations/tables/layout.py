@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from ..axis import MIN_BANDS
 from ..errors import InputError
 from .bands import HEADER_REMEDY, LONG_RUN, LOWEST_WAVELENGTH, Bands, find_runs
+from .cells import decimal_marks, is_missing
 from .files import JOINT, Row
 from .table import Table
 
 MAX_TITLE_ROWS = 100
 _HIGHEST_WAVELENGTH = 30_000  # rising numbers above this are ids or times
+_ERROR_CELL = re.compile(r"#.+[!?]|-?inf(?:inity)?", re.I)
 _SUMMARY_TITLE = re.compile(r"\s*(?:(?:grand )?totals?|sum|mean|average|std|stdev|合计|总计|平均值?)\s*:?\s*", re.I)
 _AXIS_TITLE = re.compile(r"\W*(?:wave ?(?:length|number)s?|wl|lambda|λ|nm|cm-1|bands?|波长|波数|波段)(?![a-z]).*", re.I)
 
@@ -88,6 +90,14 @@ def check_first_row(table: Table, header: Row, bands: Bands) -> None:
         second = table.spectra[1]
         if second.max() < first.min() / 10 or (len(first) >= LONG_RUN and not _is_monotonic(second)):
             raise InputError(f"{table.place(0)} seems to be a second header, of wavelengths: keep only one header row")
+
+
+def check_ends_are_named(header: Row, row: Row, bands: Bands, source: str) -> None:
+    """Decimals without a name beside the spectrum may be a band that lost its own."""
+    for column, (name, cell) in enumerate(zip(header.cells(), row.cells(), strict=False)):
+        nameless = column in (bands.start - 1, bands.stop) and (is_missing(name) or _ERROR_CELL.fullmatch(name))
+        if nameless and decimal_marks([cell]):
+            raise InputError(f"{source}, line {header.line}: column {column + 1} may be a band: give it a name")
 
 
 def check_last_row(row: Row, source: str) -> None:

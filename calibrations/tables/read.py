@@ -12,7 +12,14 @@ from ..errors import InputError
 from .bands import HEADER_REMEDY, LONG_RUN, Bands, find_bands, find_runs
 from .cells import decimal_marks, parse_number, points_may_group
 from .files import JOINT, Row, read_sheets
-from .layout import check_first_row, check_last_row, check_samples_are_rows, check_widths, find_header
+from .layout import (
+    check_ends_are_named,
+    check_first_row,
+    check_last_row,
+    check_samples_are_rows,
+    check_widths,
+    find_header,
+)
 from .table import Table, unique_names
 
 _EVIDENCE_ROWS = 20
@@ -23,6 +30,7 @@ def read_table(path: str | Path) -> Table:
     source, rows = _choose_sheet(read_sheets(path), Path(path).name)
     header, body, bands = _locate(rows, source)
     check_widths(header, body, bands, source)
+    check_ends_are_named(header, body[0], bands, source)
     check_last_row(body[-1], source)
     columns = _columns(header, body, bands)
     marks = _decimal_marks(header, body, bands, columns)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -61,7 +62,7 @@ class Table:
         """The column's real name: exact, else ignoring case and outer spaces."""
         if name in self.columns:
             return name
-        wanted = name.strip().casefold()
+        wanted = normalize("NFC", name).strip().casefold()
         matches = [real for real in self.columns if real.casefold() == wanted] or [
             real for real in self.columns if _COPY_NUMBER.sub("", real).casefold() == wanted
         ]
@@ -89,7 +90,7 @@ class Table:
 
     def labels(self, name: str) -> NDArray[np.str_]:
         """A column of groups or classes as text, with "" where one is missing."""
-        texts = ("" if cell is None else str(cell).strip() for cell in self.columns[self.find(name)])
+        texts = ("" if cell is None else normalize("NFC", str(cell)).strip() for cell in self.columns[self.find(name)])
         # A defect of "none" or a test result of "-" is a class like any other.
         return np.array(["" if is_missing(t) and t.lower() not in ("none", "-", "--") else t for t in texts], np.str_)
 
@@ -111,7 +112,7 @@ class Table:
 
 def unique_names(names: Iterable[str]) -> list[str]:
     """Blank names become "unnamed". Each copy of a repeated name is numbered, so that none is chosen by accident."""
-    stems = [name.strip() or "unnamed" for name in names]
+    stems = [normalize("NFC", name).strip() or "unnamed" for name in names]
     places: dict[str, list[int]] = {}
     for position, stem in enumerate(stems):
         places.setdefault(stem, []).append(position)

@@ -162,6 +162,7 @@ def test_missing_bands_keep_their_row_and_line(read):
         (CLEAN.replace("0.75", "inf"), "'inf' is not a number"),
         (CLEAN.replace("955", "950"), "'950' is repeated"),
         (CLEAN.replace("955", "951"), "'951' is out of order"),
+        ("id,,950,952,954\na,0.5,0.1,0.3,0.2\n", "column 2 may be a band"),
         ("ca. 948,950,952,954\n1,1,3,2\n", "'ca. 948' seems to be a band"),
         ("950,952,954,id,1100,1102,1104\n1,3,2,a,1,3,2\n", "two separate blocks"),
         ("950,952,954,95b,958\n1,3,2,1,3\n", "two separate blocks"),

@@ -54,6 +54,10 @@ def test_labels():
     assert table_of([" a ", "NA", None, np.nan, 7, "none"]).labels("brix").tolist() == ["a", "", "", "", "7", "none"]
 
 
+def test_an_accent_has_one_spelling():
+    assert table_of(["Pe\u0302che", "Pêche"]).labels("brix").tolist() == ["Pêche", "Pêche"]
+
+
 def test_take_goes_by_position():
     table = table_of(pd.Series([10.0, 11.0, 12.0], index=[2, 1, 0]))
     assert table.take([2, 0]).numbers("brix").tolist() == [12, 10]
