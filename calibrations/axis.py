@@ -42,4 +42,6 @@ class Axis:
 
     def __str__(self) -> str:
         span = f"{self.values.min():g} to {self.values.max():g}"
-        return f"{len(self)} bands, numbered {span}" if self.unit == "index" else f"{len(self)} bands, {span} {self.unit}"
+        return (
+            f"{len(self)} bands, numbered {span}" if self.unit == "index" else f"{len(self)} bands, {span} {self.unit}"
+        )

@@ -1,0 +1,31 @@
+"""Cross-validation folds that keep the scans of one sample together."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+
+def sample_groups(spectra: NDArray[np.float64], labels: NDArray[np.str_] | None = None) -> NDArray[np.intp]:
+    """A group number for each row. Rows with one label, or with the very same spectrum, share it."""
+    rows = np.arange(len(spectra))
+    keys: list[list[object]] = [[hash(spectrum.tobytes()) for spectrum in spectra]]
+    if labels is not None:
+        keys.append([label or row for row, label in enumerate(labels)])  # an empty label joins nothing
+    first_alike: list[int] = []
+    for column in keys:
+        first: dict[object, int] = {}
+        first_alike += [first.setdefault(key, row) for row, key in enumerate(column)]
+    links = coo_array((np.ones(len(first_alike)), (np.tile(rows, len(keys)), first_alike)), shape=(rows.size,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1], np.intp)
+
+
+def fold_numbers(
+    groups: NDArray[np.intp], folds: int, seed: int, classes: NDArray[np.intp] | None = None
+) -> NDArray[np.intp]:
+    """A fold for each row. Whole groups are dealt out at random, class by class if classes are given."""
+    _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.random.default_rng(seed).permutation(first_rows.size)
+    if classes is not None:
+        order = order[np.argsort(classes[first_rows][order], kind="stable")]
+    return (np.argsort(order) % folds)[group_of_row]

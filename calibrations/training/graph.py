@@ -1,0 +1,88 @@
+"""Builds a calibration's ONNX graph. Each model adds its own nodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from ..chain import Chain
+from ..predictor import OUTPUT_NAME, input_name
+from ..view import View
+from .limits import centred
+
+Array = NDArray[np.float64]
+OPSETS = {"": 21, "ai.onnx.ml": 5}
+IR_VERSION = 10
+
+
+class Graph:
+    """Tensors are passed around by name, and have the graph's `dtype` unless said otherwise.
+
+    The kernels hand the graph centred features, which is what lets float32 hold a small signal on a large baseline.
+    """
+
+    def __init__(self, spectra: Array, guarded: Sequence[View], dtype: DTypeLike) -> None:
+        self.dtype = np.dtype(dtype)
+        self.views = list(guarded)
+        self._spectra = spectra
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike | None = None) -> str:
+        name = f"constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value, dtype or self.dtype), name))
+        return name
+
+    def node(self, op: str, *inputs: str, **attributes: Any) -> str:
+        name = f"node{len(self._nodes)}"
+        self._nodes.append(helper.make_node(op, inputs, [name], **attributes))
+        return name
+
+    def features(self, chain: Chain) -> str:
+        """The chain's result, (rows, width)."""
+        name, mean = self._input(chain)
+        return self.node("Add", name, self.constant(mean))
+
+    def linear(self, chain: Chain, weights: Array, bias: ArrayLike) -> str:
+        """The chain's result @ weights (width, columns) + bias. Its linear steps are folded into the weights."""
+        if self._view_number(chain) is None:  # an outlier check needs them run anyway
+            chain, tail = chain.split_linear_tail()
+            if tail.steps:
+                blocks = range(0, tail.bands, 512)
+                weights = np.vstack(
+                    [tail.apply(np.eye(min(512, tail.bands - at), tail.bands, at)) @ weights for at in blocks]
+                )
+        name, mean = self._input(chain)
+        return self.node("Gemm", name, self.constant(weights), self.constant(mean @ weights + np.asarray(bias)))
+
+    def serialise(self, outputs: Sequence[str]) -> bytes:
+        """The model whose one output holds these (rows, columns) tensors side by side."""
+        kind = helper.np_dtype_to_tensor_dtype(self.dtype)
+        last = helper.make_node("Concat", outputs, [OUTPUT_NAME], axis=1)
+        if len(outputs) == 1:
+            last = helper.make_node("Identity", outputs, [OUTPUT_NAME])  # which the runtime drops
+        graph = helper.make_graph(
+            [*self._nodes, last],
+            "calibration",
+            [
+                helper.make_tensor_value_info(input_name(at), kind, ["rows", view.chain.width])
+                for at, view in enumerate(self.views)
+            ],
+            [helper.make_tensor_value_info(OUTPUT_NAME, kind, ["rows", None])],
+            self._constants,
+        )
+        opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())
+
+    def _view_number(self, chain: Chain) -> int | None:
+        return next((at for at, view in enumerate(self.views) if view.chain.steps[:-1] == chain.steps), None)
+
+    def _input(self, chain: Chain) -> tuple[str, Array]:
+        """The input that holds the chain's centred result, and the mean that was taken off."""
+        number = self._view_number(chain)
+        if number is None:
+            number = len(self.views)
+            self.views.append(View(centred(chain, self._spectra)))
+        return input_name(number), self.views[number].chain.steps[-1].array

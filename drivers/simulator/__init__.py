@@ -1,0 +1,1 @@
+"""A simulated plant: what rides on the belt, the instruments that see it, and where it lands."""

@@ -1,0 +1,5 @@
+"""`python -m sortline.service` is the `sortline` command."""
+
+from .cli import main
+
+main()
