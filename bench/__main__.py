@@ -6,7 +6,7 @@ import json
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ("point", "line")
+NAMES = ("point", "line", "methods")
 
 
 def main() -> None:
