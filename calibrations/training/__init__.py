@@ -1,6 +1,8 @@
 """Training. No line process imports this."""
 
 from .calibrate import calibrate
+from .models import classifier, regressor
 from .preprocessing import Preprocess
+from .selectors import selector
 
-__all__ = ["Preprocess", "calibrate"]
+__all__ = ["Preprocess", "calibrate", "classifier", "regressor", "selector"]

@@ -1,28 +1,26 @@
 """From lab tables to a calibration, with an error measured on samples that no choice was made on."""
 
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
-from importlib.metadata import version
-from typing import get_args
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
-from pydantic import JsonValue
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import has_fit_parameter
 
 from ..calibration import Calibration
 from ..errors import InputError
-from ..manifest import MAX_TRAITS, Trait
 from ..matching import Signal
 from ..tables import Table
 from .export import export
-from .figures import INTERVAL_COVERAGE, class_figures, conformal_quantile, quantity_figures
-from .folds import fold_numbers
-from .method import Fitted, Method
-from .pls import Pls
-from .samples import Pool, Target
-
-FOLDS = 10
-EXPORT_TOLERANCE = 0.01  # of the cross-validated error
-Progress = Callable[[str, int, int], None]  # what is being done, steps done, steps in all
+from .method import Method
+from .recipe import as_recipe
+from .request import check_request, provenance
+from .routing import fit_routed
+from .runner import fit_recipe
+from .samples import Pool
+from .validation import Progress, fit_and_validate
 
 
 def calibrate(
@@ -32,7 +30,10 @@ def calibrate(
     classes: bool = False,
     group: str | None = None,
     signal: Signal | None = None,
-    method: str = "pls",
+    method: str | Path | BaseEstimator = "pls",
+    pretrain: Table | None = None,
+    route: str | None = None,
+    kennard_stone: bool = False,
     preprocess: str | None = None,
     components: int | None = None,
     crop: tuple[float, float] | None = None,
@@ -43,62 +44,34 @@ def calibrate(
     """Calibrates each target on the rows that have its lab value. The options are those of `sortline calibrate`."""
     tables = [tables] if isinstance(tables, Table) else tables
     names = [targets] if isinstance(targets, str) else targets
-    if method != "pls":
-        raise InputError(f"unknown method {method!r}: use pls")
-    if signal is not None and signal not in get_args(Signal):
-        raise InputError(f"unknown signal kind {signal!r}: use one of {', '.join(get_args(Signal))}")
-    if not 0 < len(names) <= MAX_TRAITS or len({tables[0].find(name) for name in names}) < len(names):
-        raise InputError(f"name 1 to {MAX_TRAITS} targets, each once")
-    if units and len(units) != len(names):
-        raise InputError(f"give a unit for each of the {len(names)} targets, or for none")
+    check_request([tables[0].find(name) for name in names], units, signal)
     crop_step = f"crop:{crop[0]:.10g}:{crop[1]:.10g}" if crop else ""
+    recipe = as_recipe(method, classes).overridden(preprocess, components, crop_step, route)
+    if has_fit_parameter(recipe.model, "pretrain") != (pretrain is not None):
+        need = "needs a table of cheap samples: give" if pretrain is None else "takes no second table: leave out"
+        raise InputError(f"the method {recipe.name} {need} --pretrain")
     pool = Pool(tables, group, crop_step)
     chosen = [pool.target(name, classes) for name in names]
-    fit = Pls(preprocess, components, crop_step)
     models, traits = [], []
     for target, unit in zip(chosen, units or [""] * len(chosen), strict=True):
-        model, trait = _fit_and_validate(target, fit, seed, progress)
+        fit: Method = partial(fit_recipe, recipe)
+        samples = target.samples
+        if recipe.route:
+            route_names, routes = pool.routes(target, recipe.route)
+            fit, samples = partial(fit_routed, recipe, route_names), replace(samples, routes=routes)
+        if pretrain is not None:
+            samples = replace(samples, pretrain=pool.pretraining(pretrain, target.name))
+        try:
+            model, trait = fit_and_validate(
+                replace(target, samples=samples), fit, recipe.outer_folds, kennard_stone, seed, progress
+            )
+        except InputError as error:
+            raise InputError(f"{pool.source}, column {target.name!r}: {error}") from None
         models.append(model)
-        traits.append(trait.model_copy(update={"method": method, "unit": unit}))
-    used = np.any([target.rows for target in chosen], axis=0)
-    provenance: dict[str, JsonValue] = {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "sortline": version("sortline"),
-        "tables": [table.source for table in tables],
-        "group": group,
-        "seed": seed,
-        "unusable_rows": len(pool.left_out),
-        "first_unusable_rows": list(pool.left_out[:10]),
+        traits.append(trait.model_copy(update={"method": recipe.name, "unit": unit}))
+    record = provenance(pool, seed) | {
+        "pretrain": None if pretrain is None else pretrain.source,
+        "rows_given_their_groups_value": max(target.shared_values for target in chosen),
     }
-    folds = fold_numbers(pool.groups[used], FOLDS, seed)
-    return export(models, traits, pool.spectra[used], folds, pool.axis, signal, provenance)
-
-
-def _fit_and_validate(target: Target, fit: Method, seed: int, progress: Progress) -> tuple[Fitted, Trait]:
-    samples = target.samples
-    progress(target.name, 0, FOLDS + 1)
-    model = fit(samples, seed)
-    folds, held_out = samples.folds(FOLDS, seed), np.empty(samples.targets.shape)
-    for fold in range(FOLDS):
-        progress(target.name, fold + 1, FOLDS + 1)
-        held_out[folds == fold] = fit(samples.take(folds != fold), seed).outputs(samples.spectra[folds == fold])
-    progress(target.name, FOLDS + 1, FOLDS + 1)
-    residuals = held_out - samples.targets
-    figures: dict[str, JsonValue] = {}
-    for stage, outputs in ("calibration", model.outputs(samples.spectra)), ("cross_validation", held_out):
-        if target.classes:
-            figures[stage] = class_figures(samples.values, outputs)
-        else:
-            figures[stage] = dict(quantity_figures(samples.values, outputs[:, 0]))
-    # A noise-free trait has next to no error, and float32 spectra cannot be held to a hundredth of that.
-    error = max(np.sqrt(np.mean(residuals**2)), 0.01 * samples.targets.std(), 1e-4 * np.abs(samples.targets).max())
-    return model, Trait(
-        name=target.name,
-        classes=target.classes,
-        method="",
-        model=model.summary,
-        samples=len(samples.values),
-        half_interval=0.0 if target.classes else conformal_quantile(np.abs(residuals[:, 0]), INTERVAL_COVERAGE),
-        tolerance=EXPORT_TOLERANCE * error,
-        figures=figures,
-    )
+    used = np.any([target.rows for target in chosen], axis=0)
+    return export(models, traits, pool.spectra[used], pool.groups[used], pool.axis, signal, record, seed)

@@ -13,34 +13,39 @@ from ..chain import Chain
 from ..errors import InputError
 from ..manifest import Trait
 from ..matching import Signal
+from .folds import fold_numbers
 from .graph import Graph
 from .limits import distances, guarded_views
 from .method import Fitted
 
 COMPARED_SPECTRA = 2000
 CHECK_SPECTRA = 8
+LIMIT_FOLDS = 10
 
 
 def export(
     models: Sequence[Fitted],
     traits: Sequence[Trait],
     spectra: NDArray[np.float64],
-    folds: NDArray[np.intp],
+    groups: NDArray[np.intp],
     axis: Axis,
     signal: Signal | None,
     provenance: dict[str, JsonValue],
+    seed: int,
 ) -> Calibration:
     """In float32 if that keeps every trait within its tolerance of the trained model, else in float64."""
     chains: list[Chain] = []
     for model in models:
         if model.chain not in chains:
             chains.append(model.chain)
-    guarded = guarded_views(chains, spectra, folds)
+    guarded = guarded_views(chains, spectra, fold_numbers(groups, LIMIT_FOLDS, seed))
     compared = spectra[_spread(len(spectra), COMPARED_SPECTRA)]
     outputs = np.hstack([model.outputs(compared) for model in models])
     for precision in ("float32", "float64"):
         graph = Graph(spectra, guarded, precision)
         onnx_model = graph.serialise([model.export(graph) for model in models])
+        if graph.has_jumps and precision == "float32":
+            continue  # it might pass here, and fail its checks on a processor that rounds otherwise
         checks = Checks(compared, outputs, np.array([distances(view, compared) for view in graph.views]))
         calibration = Calibration(
             tuple(traits), axis, signal, precision, tuple(graph.views), onnx_model, checks, provenance

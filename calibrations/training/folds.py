@@ -1,9 +1,15 @@
 """Cross-validation folds that keep the scans of one sample together."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+
+from ..errors import InputError
+
+INNER_FOLDS = 5
+MAX_DRAWS = 10
+SAMPLES_OVER_ALL_DRAWS = 1000
 
 
 def sample_groups(spectra: NDArray[np.float64], labels: NDArray[np.str_] | None = None) -> NDArray[np.intp]:
@@ -29,3 +35,20 @@ def fold_numbers(
     if classes is not None:
         order = order[np.argsort(classes[first_rows][order], kind="stable")]
     return (np.argsort(order) % folds)[group_of_row]
+
+
+def inner_folds(
+    rows: int, groups: ArrayLike | None, seed: int, classes: NDArray[np.intp] | None = None
+) -> list[NDArray[np.intp]]:
+    """Draws of folds to tune on. A small table gets several, because one draw alone chooses by luck."""
+    names, numbers = np.unique(np.arange(rows) if groups is None else groups, return_inverse=True)
+    if names.size < 3:
+        raise InputError(f"{names.size} separate samples are too few to fit a model on: add samples")
+    draws = min(MAX_DRAWS, max(1, SAMPLES_OVER_ALL_DRAWS // names.size))
+    return [fold_numbers(numbers, INNER_FOLDS, seed * MAX_DRAWS + draw, classes) for draw in range(draws)]
+
+
+def group_means(rows: NDArray[np.float64], groups: NDArray[np.intp]) -> NDArray[np.float64]:
+    """(groups, columns), for groups numbered from 0 with none skipped."""
+    shares = coo_array((1 / np.bincount(groups)[groups], (groups, np.arange(groups.size))))
+    return np.asarray(shares.tocsr() @ rows)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from ..chain import Chain
+from ..kernels import Op
 from ..predictor import OUTPUT_NAME, input_name
 from ..view import View
 from .limits import centred
@@ -26,6 +27,7 @@ class Graph:
     def __init__(self, spectra: Array, guarded: Sequence[View], dtype: DTypeLike) -> None:
         self.dtype = np.dtype(dtype)
         self.views = list(guarded)
+        self.has_jumps = False  # set by a model, such as a tree, whose output rounding can change by a whole step
         self._spectra = spectra
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
@@ -42,18 +44,22 @@ class Graph:
 
     def features(self, chain: Chain) -> str:
         """The chain's result, (rows, width)."""
-        name, mean = self._input(chain)
+        if chain.steps and (last := chain.steps[-1]).op == Op.INTERPOLATE and not (last.array % 1).any():
+            name, mean = self._input(Chain(chain.bands, chain.steps[:-1]))
+            bands = last.array.astype(np.int64)
+            name, mean = self.node("Gather", name, self.constant(bands, np.int64), axis=1), mean[bands]
+        else:
+            name, mean = self._input(chain)
         return self.node("Add", name, self.constant(mean))
 
     def linear(self, chain: Chain, weights: Array, bias: ArrayLike) -> str:
         """The chain's result @ weights (width, columns) + bias. Its linear steps are folded into the weights."""
-        if self._view_number(chain) is None:  # an outlier check needs them run anyway
-            chain, tail = chain.split_linear_tail()
-            if tail.steps:
-                blocks = range(0, tail.bands, 512)
-                weights = np.vstack(
-                    [tail.apply(np.eye(min(512, tail.bands - at), tail.bands, at)) @ weights for at in blocks]
-                )
+        chain, tail = self._split(chain)
+        if tail.steps:
+            blocks = range(0, tail.bands, 512)
+            weights = np.vstack(
+                [tail.apply(np.eye(min(512, tail.bands - at), tail.bands, at)) @ weights for at in blocks]
+            )
         name, mean = self._input(chain)
         return self.node("Gemm", name, self.constant(weights), self.constant(mean @ weights + np.asarray(bias)))
 
@@ -75,6 +81,15 @@ class Graph:
         )
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
         return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())
+
+    def _split(self, chain: Chain) -> tuple[Chain, Chain]:
+        """The steps to run and those to fold. Steps that an outlier check runs anyway are not folded."""
+        least = len(chain.split_linear_tail()[0].steps)
+        for cut in range(len(chain.steps), least - 1, -1):
+            head = Chain(chain.bands, chain.steps[:cut])
+            if self._view_number(head) is not None:
+                break
+        return head, Chain(head.width, chain.steps[cut:])
 
     def _view_number(self, chain: Chain) -> int | None:
         return next((at for at, view in enumerate(self.views) if view.chain.steps[:-1] == chain.steps), None)

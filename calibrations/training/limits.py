@@ -14,13 +14,18 @@ from sklearn.decomposition import PCA
 from ..chain import Chain, Step
 from ..kernels import Op, run_block
 from ..view import Guard, View
-from .figures import conformal_quantile
 
 Array = NDArray[np.float64]
 REJECTED_SHARE = 0.03
 EXPLAINED_VARIANCE = 0.999
 MAX_COMPONENTS = 8
 GROSS_FENCE_IQRS = 4  # on a log scale, above the upper quartile
+
+
+def conformal_quantile(scores: Array, coverage: float) -> float:
+    """The least score that a new one stays under with this probability, or the greatest if there are too few."""
+    rank = min(scores.size, int(np.ceil((scores.size + 1) * coverage)))
+    return float(np.partition(scores, rank - 1)[rank - 1])
 
 
 def centred(chain: Chain, spectra: Array) -> Chain:

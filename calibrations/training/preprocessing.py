@@ -25,6 +25,7 @@ class _Stage:
 
     def __init__(self, spectra: Array, centres: Array) -> None:
         self.spectra, self.centres, self.chain = spectra, centres, Chain(centres.size)
+        self.words: list[str] = []
 
 
 def _snv(stage: _Stage) -> Step:
@@ -49,6 +50,10 @@ def _savgol(stage: _Stage, window: float = 11, order: float = 2, derivative: flo
         )
     rows = [savgol_coeffs(int(window), int(order), int(derivative), pos=at, use="dot") for at in range(int(window))]
     return Step(Op.FILTER, np.array(rows))
+
+
+def _usual_window(width: int) -> int:
+    return min(21, max(5, width // 15) | 1, (width - 1) | 1)
 
 
 def _gaussian(stage: _Stage, sigma: float = 2) -> Step:
@@ -91,6 +96,8 @@ def _fit(steps: str, spectra: Array, axis: Axis) -> _Stage:
     if len(words) > MAX_STEPS:
         raise InputError(f"preprocessing may have {MAX_STEPS} steps, and this has {len(words)}")
     for word in words:
+        word = word.replace("savgol:auto", f"savgol:{_usual_window(stage.chain.width)}")
+        stage.words.append(word)
         name, *settings = word.split(":")
         if name not in _STEPS:
             raise InputError(f"unknown preprocessing step {name!r}: use {', '.join(map(_usage, _STEPS))}")
@@ -108,7 +115,7 @@ def _fit(steps: str, spectra: Array, axis: Axis) -> _Stage:
 class Preprocess(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Steps joined by commas, in any order. Without an axis, bands are numbered from 0.
 
-    After fitting, `chain_` holds the kernel steps, and `centres_` the bands that they leave.
+    After fitting, `chain_` holds the kernel steps, `centres_` the bands that they leave, and `steps_` their text.
     """
 
     def __init__(self, steps: str = "none", axis: Axis | None = None) -> None:
@@ -118,6 +125,7 @@ class Preprocess(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         spectra = np.asarray(X, np.float64)
         stage = _fit(self.steps, spectra, self.axis or Axis(np.arange(spectra.shape[1]), "index"))
         self.chain_, self.centres_ = stage.chain, stage.centres
+        self.steps_ = ",".join(stage.words) or "none"
         return self
 
     def transform(self, X: ArrayLike) -> Array:

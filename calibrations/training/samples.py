@@ -1,7 +1,8 @@
 """From lab tables to the rows that a trait can be calibrated on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,38 +27,68 @@ class Target:
     classes: tuple[str, ...]
     rows: NDArray[np.bool_]  # which of the pool's rows the samples are
     samples: Samples
+    shared_values: int = 0  # rows that took their group's lab value
 
 
 class Pool:
     """The rows of one or more tables, on the first one's axis. NaN and flat spectra are left out."""
 
-    def __init__(self, tables: Sequence[Table], group: str | None, crop: str) -> None:
-        self._tables, self.axis = tables, tables[0].axis
-        self.source = ", ".join(table.source for table in tables)
-        read = Preprocess(crop, self.axis).fit(tables[0].spectra).chain_
-        spectra = np.zeros((sum(map(len, tables)), len(self.axis)))
+    def __init__(self, tables: Sequence[Table], group: str | None, crop: str, axis: Axis | None = None) -> None:
+        self._tables, self.group, self._crop, self.axis = tables, group, crop, axis or tables[0].axis
+        self.sources = [table.source for table in tables]
+        self.source = ", ".join(self.sources)
+        read = Preprocess(crop, self.axis).fit(np.empty((0, len(self.axis)))).chain_
+        # The line carries float32, so that is what the model learns from and is judged on.
+        spectra = np.zeros((sum(map(len, tables)), len(self.axis)), np.float32)
         spectra[:, read.bands_read] = np.vstack([_on_axis(table, read, self.axis) for table in tables])
         self._usable = np.isfinite(spectra).all(axis=1)
-        self.spectra = spectra[self._usable]
+        self.spectra = spectra[self._usable].astype(np.float64)
         places = [(table, row) for table in tables for row in range(len(table))]
         self.left_out = [places[at][0].place(places[at][1]) for at in np.flatnonzero(~self._usable)]
         self.groups = sample_groups(self.spectra, self._labels(group) if group else None)
 
     def target(self, name: str, as_classes: bool) -> Target:
-        name, classes = self._tables[0].find(name), np.empty(0, str)
-        if as_classes:
-            labels = self._labels(name)
-            rows = labels != ""
-            classes, values = np.unique(labels[rows], return_inverse=True)
-        else:
-            numbers = np.concatenate([table.numbers(name) for table in self._tables])[self._usable]
-            rows = np.isfinite(numbers)
-            values = numbers[rows]
+        name = self._tables[0].find(name)
+        columns = [table.labels(name) if as_classes else table.numbers(name) for table in self._tables]
+        own = _is_given(np.concatenate(columns)[self._usable])
+        if group := self.group:
+            columns = [_shared(cells, table.labels(group)) for cells, table in zip(columns, self._tables, strict=True)]
+        cells = np.concatenate(columns)[self._usable]
+        rows = _is_given(cells)
+        classes, values = np.unique(cells[rows], return_inverse=True) if as_classes else (np.empty(0), cells[rows])
         samples = Samples(self.spectra[rows], values, self.groups[rows], self.axis, classes.size)
-        target = Target(name, tuple(map(str, classes)), rows, samples)
+        target = Target(name, tuple(map(str, classes)), rows, samples, int((rows & ~own).sum()))
         if problem := self._problem(target):
             raise InputError(f"{self.source}, column {name!r}: {problem}")
         return target
+
+    def routes(self, target: Target, column: str) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+        """The column's classes, and each sample's number among them, or -1."""
+        labels = self._labels(column)[target.rows]
+        names = np.unique(labels[labels != ""])
+        place = f"{self.source}, column {column!r}"
+        if not 2 <= names.size <= MAX_CLASSES:
+            raise InputError(f"{place}: routing needs 2 to {MAX_CLASSES} classes, and this has {names.size}")
+        for name in map(str, names):
+            if (count := np.unique(target.samples.groups[labels == name]).size) < MIN_SAMPLES:
+                raise InputError(
+                    f"{place}: {name!r} has {count} of the {MIN_SAMPLES} samples that a model of its own needs. "
+                    "Add some, or merge it with another"
+                )
+        return tuple(map(str, names)), np.where(labels == "", -1, np.searchsorted(names, labels))
+
+    def pretraining(self, table: Table, name: str) -> Samples:
+        """Another table's samples on this axis. One with the spectrum or group label of a sample here gets its group."""
+        has_group = self.group and self.group.casefold() in map(str.casefold, table.columns)
+        other = Pool([table], self.group if has_group else None, self._crop, self.axis)
+        target, twins = other.target(name, False), np.full(len(other.spectra), -1)
+        keys: list[tuple[Any, Any]] = [(map(np.ndarray.tobytes, self.spectra), map(np.ndarray.tobytes, other.spectra))]
+        if other.group:
+            keys.append((self._labels(other.group), other._labels(other.group)))
+        for own_keys, other_keys in keys:
+            group_of = dict(zip(own_keys, self.groups, strict=True)) | {"": -1}
+            twins = np.maximum(twins, [group_of.get(key, -1) for key in other_keys])
+        return replace(target.samples, groups=twins[target.rows])
 
     def _labels(self, name: str) -> NDArray[np.str_]:
         return np.concatenate([table.labels(name) for table in self._tables])[self._usable]
@@ -82,6 +113,20 @@ class Pool:
                     f"the class {label!r} has {count} of the {MIN_CLASS_SAMPLES} samples needed. Add some, or remove it"
                 )
         return None
+
+
+def _is_given(cells: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.asarray(cells != "" if cells.dtype.kind == "U" else np.isfinite(cells))
+
+
+def _shared(cells: NDArray[Any], groups: NDArray[np.str_]) -> NDArray[Any]:
+    """Fills a group's empty cells with its lab value, unless some group has two: then values belong to rows."""
+    given = _is_given(cells)
+    pairs = set(zip(groups[given & (groups != "")], cells[given & (groups != "")], strict=True))
+    value_of = dict(pairs)
+    if len(value_of) < len(pairs):
+        return cells
+    return np.array([value_of.get(group, cell) for group, cell in zip(groups, cells, strict=True)], cells.dtype)
 
 
 def _on_axis(table: Table, read: Chain, axis: Axis) -> NDArray[np.float64]:
