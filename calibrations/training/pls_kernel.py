@@ -1,7 +1,7 @@
 """The one PLS kernel: Dayal and MacGregor's improved kernel algorithm, run for many fits in step.
 
 The algorithm meets the features only in X'X r. A tall table gets that from cross-products that all folds share.
-A wide one gets it from two matrix products that serve every fit at once.
+A wide one gets it from two passes over the table that serve every fit at once.
 """
 
 from collections.abc import Callable
@@ -10,11 +10,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from .pls_loops import aim, centre_scores, deflate, gather_shifted
+from .pls_bands import Bands, aligned_zeros, project, pull_back
+from .pls_loops import aim, deflate
+from .pls_products import FoldProducts
 
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
-MAX_GRAM_VALUES = 2**25
+MAX_GRAM_VALUES = 2**24
+TALL_ROWS_PER_BAND = 4  # where shared cross-products begin to pay
 LEAST_VARIANCE_SHARE = 1e-14  # a direction that holds less of the features' variance is rounding error
 LEAST_COVARIANCE_SHARE = 1e-13
 
@@ -37,44 +40,37 @@ def _components(cross: Array, pull: Callable[[Array], Array], total_squares: flo
     return rotations, target_loadings
 
 
-def fit_on_rows(bands: Array, targets: Array, training: Array, count: int) -> tuple[Array, Array, Array]:
+def fit_on_rows(
+    bands: Bands, targets: Array, training: Array, count: int, columns: Indices | None = None
+) -> tuple[Array, Array, Array]:
     """Fits that each train on the rows where their row of `training` (fits, rows) is 1 and not 0.
 
-    `bands` is (width, rows), roughly centred. Gives rotations (count, fits, width), target loadings
-    (count, fits, outputs) and every row's scores (count, fits, rows).
+    Gives rotations (count, fits, columns), target loadings (count, fits, outputs) and all scores (count, fits, rows).
     """
+    (fits, rows), outputs, padded = training.shape, targets.shape[1], bands.padded
+    taken = np.arange(len(padded)) if columns is None else np.ascontiguousarray(columns, np.intp)
+    total_squares = float(bands.squares[taken].sum())  # which also checks the columns before numba reads them
     means = training @ targets / training.sum(axis=1, keepdims=True)
-    residuals = (targets.T - means[:, :, None]) * training[:, None]
-    cross = (residuals.reshape(-1, len(targets)) @ bands.T).reshape(len(training), -1, len(bands))
-    scores, trained = np.empty((count, *training.shape)), np.empty(training.shape)
+    work, cross = aligned_zeros(fits * outputs, padded.shape[1]), np.empty((fits * outputs, taken.size))
+    work[:, :rows] = ((targets.T - means[:, :, None]) * training[:, None]).reshape(-1, rows)
+    pull_back(padded, taken, work, cross)
+    scores, trained, pulled = np.empty((count, fits, rows)), work[:fits], np.empty((fits, taken.size))
     unfilled = iter(scores)
 
     def pull(rotation: Array) -> Array:
-        centre_scores(np.dot(rotation, bands, out=next(unfilled)), training, trained)
-        return trained @ bands.T
+        project(padded, taken, rotation, training, next(unfilled), trained)
+        pull_back(padded, taken, trained, pulled)
+        return pulled
 
-    flat = bands.ravel("K")
-    return *_components(cross, pull, float(flat @ flat), count), scores
-
-
-def _fit_on_grams(grams: Array, cross: Array, total_squares: float, count: int) -> tuple[Array, Array]:
-    return _components(cross, lambda rotation: (rotation[:, None] @ grams)[:, 0], total_squares, count)
+    return *_components(cross.reshape(fits, outputs, -1), pull, total_squares, count), scores
 
 
 def pls_path(features: Array, targets: Array, components: int) -> tuple[Array, Array]:
     """Weights (components, width, outputs) and biases (components, outputs) of the models of 1, 2, ... components."""
     features, targets = np.asarray(features, float), np.asarray(targets, float).reshape(len(features), -1)
-    feature_mean, target_mean = features.mean(axis=0), targets.mean(axis=0)
-    x = features - feature_mean
-    if x.shape[1] <= min(len(x), 32 * components):
-        gram, sums = x.T @ x, x.sum(axis=0)  # rounding leaves a constant band just off centre
-        cross = ((targets - target_mean).T @ x)[None]
-        centred = (gram - np.outer(sums, sums / len(x)))[None]
-        rotations, target_loadings = _fit_on_grams(centred, cross, float(gram.trace()), components)
-    else:
-        rotations, target_loadings, _ = fit_on_rows(x.T, targets, np.ones((1, len(x))), components)
+    rotations, target_loadings, _ = fit_on_rows(Bands(features), targets, np.ones((1, len(targets))), components)
     weights = (rotations.mT * target_loadings).cumsum(axis=0)
-    return weights, target_mean - feature_mean @ weights
+    return weights, targets.mean(axis=0) - features.mean(axis=0) @ weights
 
 
 class CrossValidation:
@@ -83,28 +79,34 @@ class CrossValidation:
     def __init__(self, features: Array, targets: Array, folds: Indices) -> None:
         self._features = np.ascontiguousarray(features, float)
         self.targets = np.ascontiguousarray(targets, float).reshape(len(features), -1)
-        _, self._folds, self._sizes = np.unique(folds, return_inverse=True, return_counts=True)
+        numbers, self._folds = np.unique(folds, return_inverse=True)
         rows, self.width = self._features.shape
-        self._tall = self.width <= rows and self._sizes.size * self.width**2 <= MAX_GRAM_VALUES
-        if self._tall:
-            self._share_cross_products()
+        self._products: FoldProducts | None = None
+        if TALL_ROWS_PER_BAND * self.width <= rows and numbers.size * self.width**2 <= MAX_GRAM_VALUES:
+            self._fold_rows = [np.flatnonzero(self._folds == fold) for fold in range(numbers.size)]
+            self._products = FoldProducts(self._features, self.targets, self._fold_rows)
+            self._target_means = self._products.means[:, self.width : -1] + self._products.shift[self.width :]
         else:
-            self._training = (self._folds != np.arange(self._sizes.size)[:, None]).astype(float)
-            self._target_means = self._training @ self.targets / (rows - self._sizes[:, None])
+            self._training = (self._folds != np.arange(numbers.size)[:, None]).astype(float)
+            self._held = self._folds * rows + np.arange(rows)
+            self._target_means = self._training @ self.targets / self._training.sum(axis=1, keepdims=True)
 
     @cached_property
-    def bands(self) -> Array:
-        """The centred features, (width, rows), so that taking columns copies whole lines."""
-        return np.subtract(self._features.T, self._features.mean(axis=0)[:, None], order="C")
+    def bands(self) -> Bands:
+        return Bands(self._features)
 
     def held_out(self, components: int, columns: Indices | None = None) -> Array:
         """Each row's outputs from the models that did not see its fold, (components, rows, outputs)."""
-        if self._tall:
-            scores, target_loadings = self._scores_by_grams(components, columns)
+        if self._products:
+            rotations, target_loadings = self._fit_on_products(self._products, components, columns)
+            taken = slice(self.width) if columns is None else columns
+            means = self._products.means[:, taken] + self._products.shift[taken]
+            scores = np.empty((components, len(self.targets)))
+            for fold, rows in enumerate(self._fold_rows):
+                scores[:, rows] = rotations[:, fold] @ (self._features[rows][:, taken] - means[fold]).T
         else:
-            bands = self.bands if columns is None else self.bands[columns]
-            _, target_loadings, scores = fit_on_rows(bands, self.targets, self._training, components)
-            scores = scores[:, self._folds, np.arange(self._folds.size)]
+            _, target_loadings, scores = fit_on_rows(self.bands, self.targets, self._training, components, columns)
+            scores = scores.reshape(components, -1).take(self._held, axis=1)
         outputs: Array = target_loadings.take(self._folds, axis=1)
         outputs *= scores[:, :, None]
         outputs[0] += self._target_means[self._folds]
@@ -115,40 +117,20 @@ class CrossValidation:
     def errors(self, components: int, columns: Indices | None = None) -> Array:
         """RMSECV with 1, 2, ... components, or as many as there are columns."""
         count = min(components, self.width if columns is None else len(columns))
-        residuals = (self.held_out(count, columns) - self.targets).reshape(count, -1)
-        return np.asarray(np.sqrt(np.vecdot(residuals, residuals) / self.targets.size))
+        if self._products:
+            squares = self._products.held_out_squares(*self._fit_on_products(self._products, count, columns), columns)
+        else:
+            residuals = (self.held_out(count, columns) - self.targets).reshape(count, -1)
+            squares = np.vecdot(residuals, residuals)
+        return np.asarray(np.sqrt(squares / self.targets.size))
 
-    def _share_cross_products(self) -> None:
-        """One product of [X Y 1] with itself for each fold. The rest's is the total less the fold's own."""
-        width, ends = self.width, np.cumsum(self._sizes)
-        spread = slice(None, None, max(1, len(self.targets) // 64))  # any point near the mean keeps the digits
-        shift = np.concatenate([self._features[spread].mean(axis=0), self.targets.mean(axis=0)])
-        order, table = np.argsort(self._folds, kind="stable"), np.empty((len(self.targets), shift.size + 1))
-        self._blocks = list(zip(np.split(order, ends[:-1]), np.split(table, ends[:-1]), strict=True))
-        products = np.empty((ends.size, shift.size + 1, shift.size + 1))
-        for (rows, block), product in zip(self._blocks, products, strict=True):
-            gather_shifted(self._features, self.targets, rows, shift, block)
-            np.dot(block.T, block, out=product)
-        total = products.sum(axis=0)
-        means = (total[-1] - products[:, -1]) / (len(order) - self._sizes[:, None])
-        for product, mean in zip(products, means, strict=True):
-            np.subtract(total, product, out=product)
-            product -= np.outer(product[-1], mean)
-        self._grams, self._cross = products[:, :width, :width], products[:, width:-1, :width]
-        self._squares, self._feature_means = total.diagonal()[:width], means[:, :width]
-        self._target_means = means[:, width:-1] + shift[width:]
-
-    def _scores_by_grams(self, components: int, columns: Indices | None) -> tuple[Array, Array]:
+    def _fit_on_products(self, products: FoldProducts, count: int, columns: Indices | None) -> tuple[Array, Array]:
         taken = slice(self.width) if columns is None else columns
-        grams = self._grams if columns is None else self._grams[:, columns].take(columns, axis=2)
-        rotations, target_loadings = _fit_on_grams(
-            grams, self._cross[:, :, taken].copy(), float(self._squares[taken].sum()), components
-        )
-        offsets = np.vecdot(rotations, self._feature_means[:, taken])
-        scores = np.empty((len(self.targets), components))
-        for fold, (rows, block) in enumerate(self._blocks):
-            scores[rows] = block[:, taken] @ rotations[:, fold].T - offsets[:, fold]
-        return scores.T, target_loadings
+        grams = products.training[:, taken]
+        grams = grams[:, :, taken] if columns is None else grams.take(columns, axis=2)
+        cross = products.training[:, self.width : -1, taken].copy()
+        total_squares = float(products.squares[taken].sum())
+        return _components(cross, lambda rotation: (rotation[:, None] @ grams)[:, 0], total_squares, count)
 
 
 def held_out_outputs(features: Array, targets: Array, folds: Indices, components: int) -> Array:

@@ -57,31 +57,3 @@ def deflate(
             target_loadings[at, fit, output] = loading
             for band in range(width):
                 cross[fit, output, band] -= loading * pulled[fit, band]
-
-
-@njit(cache=True, fastmath=FASTMATH, error_model="numpy")
-def centre_scores(scores: Array, training: Array, trained: Array) -> None:
-    """Centres each fit's scores on its training rows, and copies them to `trained` with 0 for the other rows."""
-    fits, rows = scores.shape
-    for fit in range(fits):
-        total = count = 0.0
-        for row in range(rows):
-            total += scores[fit, row] * training[fit, row]
-            count += training[fit, row]
-        mean = total / count
-        for row in range(rows):
-            scores[fit, row] -= mean
-            trained[fit, row] = scores[fit, row] * training[fit, row]
-
-
-@njit(cache=True)
-def gather_shifted(features: Array, targets: Array, rows: NDArray[np.intp], shift: Array, block: Array) -> None:
-    """Fills `block` with these rows of [features targets] - shift, and a last column of ones."""
-    width, outputs = features.shape[1], targets.shape[1]
-    for at in range(rows.size):
-        row = rows[at]
-        for band in range(width):
-            block[at, band] = features[row, band] - shift[band]
-        for output in range(outputs):
-            block[at, width + output] = targets[row, output] - shift[width + output]
-        block[at, width + outputs] = 1.0

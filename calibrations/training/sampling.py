@@ -51,7 +51,7 @@ def select_samples(features: Array, nh: float = 1.0, components: int | None = No
     if not nh > 0 or (components is not None and components < 1):
         raise InputError(f"NH and the number of components must be above 0, not {nh} and {components}")
     if not np.ptp(x, axis=0).any():
-        return np.arange(len(x)) == 0
+        return np.asarray(np.arange(len(x)) == 0)
     pca = PCA(min(components or MAX_COMPONENTS, len(x) - 1, x.shape[1]), svd_solver="full", whiten=True)
     scores, shares = pca.fit_transform(x), pca.explained_variance_ratio_
     wanted = components or int(np.searchsorted(shares.cumsum(), EXPLAINED_SHARE)) + 1

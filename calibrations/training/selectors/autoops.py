@@ -4,21 +4,22 @@ from itertools import combinations
 
 import numpy as np
 
+from ..pls_bands import Bands
 from ..pls_kernel import fit_on_rows
 from ._search import Array, PlsSearch, Trials
 from .pearson import correlations
 
 
-def informative_vectors(bands: Array, targets: Array, components: int) -> dict[str, Array]:
-    """Seven measures of each band's worth, none below 0. `bands` is centred, (width, rows)."""
-    y = targets - targets.mean(axis=0)
+def informative_vectors(table: Bands, targets: Array, components: int) -> dict[str, Array]:
+    """Seven measures of each band's worth, none below 0."""
+    bands, y = table.values, targets - targets.mean(axis=0)
     rotations, target_loadings, scores = (
-        part[:, 0] for part in fit_on_rows(bands, y, np.ones((1, len(y))), components)
+        part[:, 0] for part in fit_on_rows(table, y, np.ones((1, len(y))), components)
     )
     used = rotations.any(axis=1)
     rotations, target_loadings, scores = rotations[used], target_loadings[used], scores[used]
     weights = np.linalg.qr(rotations.T).Q  # each rotation is its weight plus a mix of the earlier ones
-    score_squares, squares = np.vecdot(scores, scores), np.vecdot(bands, bands)
+    score_squares, squares = np.vecdot(scores, scores), table.squares
     explained = score_squares * np.vecdot(target_loadings, target_loadings)
     modelled = (bands @ scores.T) ** 2 @ (1 / score_squares)
     pure = np.linalg.lstsq(y, bands.T)[0]
@@ -35,7 +36,7 @@ def informative_vectors(bands: Array, targets: Array, components: int) -> dict[s
 
 
 class AutoOps(PlsSearch):
-    """Tries the best `window` bands of each ranking, then ever more by the share `growth`. `vector_` names the winner."""
+    """Tries the best `window` bands of each ranking, then more by the share `growth`. `vector_` names the winner."""
 
     def __init__(
         self, window: int = 2, growth: float = 0.2, components: int = 10, folds: int = 5, random_state: int | None = 0

@@ -29,7 +29,7 @@ class Cars(PlsSearch):
         least, columns = min(self._count("min_bands"), trials.width), np.arange(trials.width)
         _, components = trials.score(columns)
         for size in np.geomspace(trials.width, least, self._count("rounds", 2))[1:].round().astype(int):
-            weights = self._weights(trials, columns, components, random)
+            weights = self._weights(trials, columns, min(components, columns.size), random)
             kept = np.argsort(-weights, kind="stable")[:size]
             if total := weights[kept].sum():
                 survives = random.multinomial(trials.width, weights[kept] / total) > 0
@@ -37,7 +37,7 @@ class Cars(PlsSearch):
                 kept = kept[survives]
             if kept.size < columns.size:
                 columns = columns[np.sort(kept)]
-                _, components = trials.score(columns)
+                trials.score(columns)
 
     def _weights(self, trials: Trials, columns: Indices, components: int, random: np.random.Generator) -> Array:
         return np.asarray(np.linalg.norm(self._coefficients(trials, columns, components, 1, random)[0], axis=1))
@@ -49,7 +49,7 @@ class Cars(PlsSearch):
         samples = int(trials.groups.max()) + 1
         drawn = np.arange(samples) < max(2, round(self._share("sample_share") * samples))
         training = random.permuted(np.tile(drawn, (fits, 1)), axis=1).take(trials.groups, axis=1).astype(float)
-        rotations, loadings, _ = fit_on_rows(trials.validation.bands[columns], trials.targets, training, components)
+        rotations, loadings, _ = fit_on_rows(trials.validation.bands, trials.targets, training, components, columns)
         return rotations.transpose(1, 2, 0) @ loadings.transpose(1, 0, 2)
 
 

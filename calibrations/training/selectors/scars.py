@@ -13,7 +13,7 @@ class Scars(Cars):
         self,
         rounds: int = 50,
         sample_share: float = 0.8,
-        fits: int = 20,
+        fits: int = 10,
         min_bands: int = 2,
         components: int = 10,
         folds: int = 5,

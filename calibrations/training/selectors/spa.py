@@ -28,7 +28,7 @@ class Spa(PlsSearch):
             raise InputError(f"SPA takes at most {MAX_WIDTH} bands, not {trials.width}. Crop the spectra first")
         length = min(self._count("length", 1, 500), trials.width, trials.training_rows - 1)
         shortlist = self._count("shortlist")
-        chains, explained = projection_chains(trials.validation.bands, trials.targets, length)
+        chains, explained = projection_chains(trials.validation.bands.values, trials.targets, length)
         for links in self._lengths(int((chains >= 0).sum(axis=1).max())):
             for start in np.argsort(-explained[:, links - 1], kind="stable")[:shortlist]:
                 if chains[start, links - 1] >= 0:

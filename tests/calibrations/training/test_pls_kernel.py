@@ -20,20 +20,22 @@ def test_nearly_collinear_real_spectra_agree_with_scikit_learn(data, name, targe
     table = read_table(data / f"spectra/{name}.csv")
     x, y, folds = table.spectra.astype(float), table.numbers(target), np.arange(len(table)) % 4
     (weights, biases), held_out = pls_path(x, y[:, None], 25), held_out_outputs(x, y[:, None], folds, 25)
+    errors = CrossValidation(x, y, folds).errors(25)
     for count in 1, 8, 25:
         fitted = (x @ weights[count - 1] + biases[count - 1])[:, 0]
         np.testing.assert_allclose(fitted, peer(count).fit(x, y).predict(x), atol=1e-5 * y.std())
         expected = cross_val_predict(peer(count), x, y, cv=PredefinedSplit(folds))
         np.testing.assert_allclose(held_out[count - 1, :, 0], expected, atol=1e-5 * y.std())
+        assert errors[count - 1] == pytest.approx(np.sqrt(np.mean((expected - y) ** 2)), rel=1e-5)
 
 
-@pytest.mark.parametrize("width", [30, 200])
+@pytest.mark.parametrize("width", [17, 200])
 @pytest.mark.parametrize("outputs", [1, 3])
 def test_column_subsets_uneven_folds_and_several_outputs_agree_with_scikit_learn(width, outputs):
     random = np.random.default_rng(0)
     x = 1000 + random.normal(size=(70, width))
     y = x[:, :9] @ random.normal(size=(9, outputs)) + random.normal(size=(70, outputs))
-    folds, columns = random.choice([2, 5, 9], 70), random.permutation(width)[:17]
+    folds, columns = random.choice([2, 5, 9], 70), random.permutation(width)[:13]
     validation = CrossValidation(x, y, folds)
     expected = cross_val_predict(peer(5), x[:, columns], y, cv=PredefinedSplit(folds)).reshape(y.shape)
     np.testing.assert_allclose(validation.held_out(5, columns)[-1], expected, atol=1e-7)
