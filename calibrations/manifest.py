@@ -22,7 +22,7 @@ class Trait(_Part):
     method: str  # as it was asked for
     model: str  # what the method settled on, in words
     samples: int
-    half_interval: float = 0.0  # of the 90 % interval of a quantity
+    half_interval: float | None = None  # of a quantity's 90 % interval; None if its error is unknown
     tolerance: Annotated[float, Field(ge=0)]  # how far the exported model may be from the trained one
     figures: dict[str, JsonValue]
 

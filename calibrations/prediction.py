@@ -29,8 +29,9 @@ class Prediction:
                 columns[trait.name] = np.array([*trait.classes, ""])[np.nan_to_num(value, nan=-1).astype(int)]
                 columns[f"{trait.name}_probability"] = probability
             else:
+                half = np.nan if trait.half_interval is None else trait.half_interval
                 columns[trait.name] = value
-                columns[f"{trait.name}_low"] = value - trait.half_interval
-                columns[f"{trait.name}_high"] = value + trait.half_interval
+                columns[f"{trait.name}_low"] = value - half
+                columns[f"{trait.name}_high"] = value + half
         columns["status"] = np.array(STATUS_NAMES)[self.status]
         return columns

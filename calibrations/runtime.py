@@ -18,4 +18,6 @@ def open_session(model: bytes) -> InferenceSession:
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # idle threads would spin
     options.log_severity_level = 4  # failures arrive as exceptions
     options.enable_mem_pattern = False  # it would keep a plan for every block size ever seen
+    # A model may name files that hold its weights. They are then sought where no file can be.
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     return InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=0)

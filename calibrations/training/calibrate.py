@@ -15,6 +15,7 @@ from ..matching import Signal
 from ..tables import Table
 from .export import export
 from .method import Method
+from .preprocessing import shared_crop
 from .recipe import as_recipe
 from .request import check_request, provenance
 from .routing import fit_routed
@@ -50,7 +51,7 @@ def calibrate(
     if has_fit_parameter(recipe.model, "pretrain") != (pretrain is not None):
         need = "needs a table of cheap samples: give" if pretrain is None else "takes no second table: leave out"
         raise InputError(f"the method {recipe.name} {need} --pretrain")
-    pool = Pool(tables, group, crop_step)
+    pool = Pool(tables, group, shared_crop(recipe.preprocess))
     chosen = [pool.target(name, classes) for name in names]
     models, traits = [], []
     for target, unit in zip(chosen, units or [""] * len(chosen), strict=True):

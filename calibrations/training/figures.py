@@ -19,9 +19,9 @@ def figures_of(samples: Samples, outputs: Array) -> dict[str, JsonValue]:
     return dict(quantity_figures(samples.values, outputs[:, 0]))
 
 
-def half_interval(samples: Samples, held_out: Array) -> float:
+def half_interval(samples: Samples, held_out: Array) -> float | None:
     if samples.class_count:
-        return 0.0
+        return None
     return conformal_quantile(np.abs(held_out[:, 0] - samples.values), INTERVAL_COVERAGE)
 
 

@@ -7,9 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..chain import Chain
+from ..errors import InputError
 from .graph import Graph
 
 Array = NDArray[np.float64]
+
+
+def finite_features(chain: Chain, spectra: Array) -> Array:
+    features = chain.apply(spectra)
+    if not np.isfinite(features).all():
+        raise InputError("the preprocessing leaves some spectra flat or infinite: remove those, or choose other steps")
+    return features
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class FittedRecipe:
     summary: str
 
     def outputs(self, spectra: Array) -> Array:
-        features = self.selected.apply(spectra)
+        features = finite_features(self.selected, spectra)
         if self.class_count:
             return np.asarray(self.model.predict_proba(features) @ self._class_columns)
         return np.asarray(self.model.predict(features), np.float64).reshape(-1, 1)

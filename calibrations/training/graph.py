@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import FunctionProto, ModelProto, NodeProto, TensorProto, compose, helper, numpy_helper
 
 from ..chain import Chain
 from ..kernels import Op
@@ -31,6 +31,8 @@ class Graph:
         self._spectra = spectra
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._functions: list[FunctionProto] = []
+        self._opsets, self._ir_version = OPSETS, IR_VERSION
 
     def constant(self, value: ArrayLike, dtype: DTypeLike | None = None) -> str:
         name = f"constant{len(self._constants)}"
@@ -38,9 +40,18 @@ class Graph:
         return name
 
     def node(self, op: str, *inputs: str, **attributes: Any) -> str:
-        name = f"node{len(self._nodes)}"
-        self._nodes.append(helper.make_node(op, inputs, [name], **attributes))
-        return name
+        return self.nodes(op, 1, *inputs, **attributes)[0]
+
+    def nodes(self, op: str, outputs: int, /, *inputs: str, **attributes: Any) -> list[str]:
+        """For an operator with several outputs."""
+        names = [f"node{len(self._nodes)}_{at}" for at in range(outputs)]
+        self._nodes.append(helper.make_node(op, inputs, names, **attributes))
+        return names
+
+    def squared_distances(self, points: str, centres: Array) -> str:
+        """From each of the points (rows, width) to each of the centres (count, width), as (rows, count)."""
+        rest = self.node("Gemm", points, self.constant(-2 * centres.T), self.constant((centres**2).sum(axis=1)))
+        return self.node("Add", rest, self.node("ReduceSumSquare", points, self.constant([1], np.int64)))
 
     def features(self, chain: Chain) -> str:
         """The chain's result, (rows, width)."""
@@ -63,6 +74,17 @@ class Graph:
         name, mean = self._input(chain)
         return self.node("Gemm", name, self.constant(weights), self.constant(mean @ weights + np.asarray(bias)))
 
+    def embed(self, model: ModelProto, own_input: str, given: str, own_output: str) -> str:
+        """Runs another model on the `given` tensor. The whole graph takes on that model's operator sets."""
+        prefix = "imported/"
+        inner = compose.add_prefix_graph(model.graph, prefix)
+        self._nodes += [helper.make_node("Identity", [given], [prefix + own_input]), *inner.node]
+        self._constants += inner.initializer
+        self._functions += model.functions
+        self._opsets = {"": OPSETS[""]} | {entry.domain: entry.version for entry in model.opset_import}
+        self._ir_version = max(IR_VERSION, model.ir_version)
+        return prefix + own_output
+
     def serialise(self, outputs: Sequence[str]) -> bytes:
         """The model whose one output holds these (rows, columns) tensors side by side."""
         kind = helper.np_dtype_to_tensor_dtype(self.dtype)
@@ -79,8 +101,9 @@ class Graph:
             [helper.make_tensor_value_info(OUTPUT_NAME, kind, ["rows", None])],
             self._constants,
         )
-        opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-        return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())
+        opsets = [helper.make_opsetid(domain, version) for domain, version in self._opsets.items()]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=self._ir_version, functions=self._functions)
+        return bytes(model.SerializeToString())
 
     def _split(self, chain: Chain) -> tuple[Chain, Chain]:
         """The steps to run and those to fold. Steps that an outlier check runs anyway are not folded."""

@@ -1,6 +1,6 @@
 """Preprocessing as users write it, such as "crop:900:1600,snv,savgol:11:2:1", fitted into a chain of kernel steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import signature
 from typing import Self
 
@@ -90,9 +90,19 @@ def _usage(name: str) -> str:
     return ":".join([name, *(word.upper() for word in list(signature(_STEPS[name]).parameters)[1:])])
 
 
+def _words(steps: str) -> list[str]:
+    return [word for word in steps.lower().replace(" ", "").split(",") if word not in ("", "none")]
+
+
+def shared_crop(candidates: Sequence[str]) -> str:
+    """The crop that they all start with, if any. Bands outside it may be empty."""
+    first, *others = {"".join(_words(steps)[:1]) for steps in candidates}
+    return first if first.startswith("crop") and not others else ""
+
+
 def _fit(steps: str, spectra: Array, axis: Axis) -> _Stage:
     stage = _Stage(spectra, axis.values)
-    words = [word for word in steps.lower().replace(" ", "").split(",") if word not in ("", "none")]
+    words = _words(steps)
     if len(words) > MAX_STEPS:
         raise InputError(f"preprocessing may have {MAX_STEPS} steps, and this has {len(words)}")
     for word in words:

@@ -36,6 +36,8 @@ class Recipe:
     outer_folds: int = 10
 
     def overridden(self, preprocess: str | None, components: int | None, crop: str, route: str | None) -> "Recipe":
+        if self.router is not None and not (route or self.route):
+            raise InputError(f'{self.name}: it has a router, but no column to learn. Add route = "COL", or --route')
         candidates = self.preprocess if preprocess is None else (preprocess,)
         settings = {} if components is None else {"components": components}
         return replace(

@@ -9,7 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..chain import Step
 from ..errors import InputError
 from ..kernels import Op
-from .fitted import Constant, FittedRecipe
+from .fitted import Constant, FittedRecipe, finite_features
 from .folds import INNER_FOLDS
 from .method import Fitted, Samples, held_out_outputs
 from .preprocessing import Preprocess
@@ -53,9 +53,7 @@ def _fit_steps(recipe: Recipe, steps: str, samples: Samples, seed: int) -> Fitte
     chain = selected = preprocess.chain_
     if np.ptp(samples.values) == 0:
         return Constant(chain, samples.targets[0])
-    features = chain.apply(samples.spectra)
-    if not np.isfinite(features).all():
-        raise InputError(f"the preprocessing {steps} leaves some spectra flat or infinite: choose other steps")
+    features = finite_features(chain, samples.spectra)
     words = [f"{removed} outlier{'s' * (removed > 1)} removed"] * bool(removed) + [preprocess.steps_]
     if recipe.selectors:
         bands = np.arange(chain.width)
@@ -65,7 +63,7 @@ def _fit_steps(recipe: Recipe, steps: str, samples: Samples, seed: int) -> Fitte
         words.append(f"{bands.size} of {chain.width} bands")
     model, extras = _seeded(recipe.model, seed), {}
     if (cheap := samples.pretraining()) is not None:
-        extras["pretrain"] = selected.apply(cheap.spectra), cheap.values
+        extras["pretrain"] = finite_features(selected, cheap.spectra), cheap.values
     model.fit(features, samples.values, groups=samples.groups, **extras)
     return FittedRecipe(chain, selected, model, samples.class_count, "; ".join([*words, model.summary_]))
 

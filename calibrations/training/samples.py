@@ -62,6 +62,9 @@ class Pool:
             raise InputError(f"{self.source}, column {name!r}: {problem}")
         return target
 
+    def has_values(self, name: str) -> bool:
+        return _has_column(self._tables[0], name) and bool((self._labels(name) != "").any())
+
     def routes(self, target: Target, column: str) -> tuple[tuple[str, ...], NDArray[np.intp]]:
         """The column's classes, and each sample's number among them, or -1."""
         labels = self._labels(column)[target.rows]
@@ -78,8 +81,8 @@ class Pool:
         return tuple(map(str, names)), np.where(labels == "", -1, np.searchsorted(names, labels))
 
     def pretraining(self, table: Table, name: str) -> Samples:
-        """Another table's samples on this axis. One with the spectrum or group label of a sample here gets its group."""
-        has_group = self.group and self.group.casefold() in map(str.casefold, table.columns)
+        """Another table's samples. One with the spectrum or group label of a sample here gets its group."""
+        has_group = self.group and _has_column(table, self.group)
         other = Pool([table], self.group if has_group else None, self._crop, self.axis)
         target, twins = other.target(name, False), np.full(len(other.spectra), -1)
         keys: list[tuple[Any, Any]] = [(map(np.ndarray.tobytes, self.spectra), map(np.ndarray.tobytes, other.spectra))]
@@ -113,6 +116,10 @@ class Pool:
                     f"the class {label!r} has {count} of the {MIN_CLASS_SAMPLES} samples needed. Add some, or remove it"
                 )
         return None
+
+
+def _has_column(table: Table, name: str) -> bool:
+    return name.strip().casefold() in map(str.casefold, table.columns)
 
 
 def _is_given(cells: NDArray[Any]) -> NDArray[np.bool_]:

@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from . import GroupOption, JsonOption, SeedOption, SignalOption
-
-if TYPE_CHECKING:
-    from sortline.calibrations.manifest import Trait
 
 
 def calibrate(
@@ -18,7 +15,18 @@ def calibrate(
     classes: Annotated[bool, typer.Option("--classes", help="The targets are classes, not quantities.")] = False,
     group: GroupOption = None,
     signal: SignalOption = None,
-    method: Annotated[str, typer.Option(metavar="NAME", help="The calibration method.")] = "pls",
+    method: Annotated[
+        str, typer.Option(metavar="NAME|FILE.toml", help="A named recipe, a model's name, or a recipe file.")
+    ] = "pls",
+    pretrain: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Cheap samples that --method pcnn learns from first.")
+    ] = None,
+    route: Annotated[
+        str | None, typer.Option(metavar="COL", help="Fit a model for each class of this column, and learn to pick it.")
+    ] = None,
+    kennard_stone: Annotated[
+        bool, typer.Option("--kennard-stone", help="Also report the error on a 3:1 Kennard-Stone split.")
+    ] = False,
     preprocess: Annotated[
         str | None, typer.Option(metavar="STEPS", help="Such as snv,savgol:11:2:1. By default it is cross-validated.")
     ] = None,
@@ -33,19 +41,13 @@ def calibrate(
     as_json: JsonOption = False,
 ) -> None:
     """Build a calibration from lab tables, and measure its error by cross-validation."""
-    import json
-
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
     from sortline.calibrations import archive, training
     from sortline.calibrations.tables import read_table
 
+    from .training_output import progress_display, report
+
     archive.refuse_to_overwrite(out)
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("reading")
+    with progress_display() as progress:
         calibration = training.calibrate(
             [read_table(path) for path in tables],
             target,
@@ -53,32 +55,15 @@ def calibrate(
             group=group,
             signal=signal,
             method=method,
+            pretrain=read_table(pretrain) if pretrain else None,
+            route=route,
+            kennard_stone=kennard_stone,
             preprocess=preprocess,
             components=components,
             crop=crop,
             units=unit or (),
             seed=seed,
-            progress=lambda what, done, total: bar.update(task, description=escape(what), completed=done, total=total),
+            progress=progress,
         )
     archive.save(calibration, out)
-    if count := calibration.provenance["unusable_rows"]:
-        first: Any = calibration.provenance["first_unusable_rows"]
-        typer.echo(f"Left out {count} rows whose spectrum is flat or has empty bands: {'; '.join(first)}", err=True)
-    if signal is None:
-        typer.echo("Without --signal this predicts tables and replays, but a live sensor will refuse it.", err=True)
-    if as_json:
-        print(json.dumps({"out": str(out), "traits": [trait.model_dump() for trait in calibration.traits]}))
-    else:
-        print(*map(describe, calibration.traits), f"Wrote {out} ({calibration.axis})", sep="\n")
-
-
-def describe(trait: "Trait") -> str:
-    figures: Any = trait.figures["cross_validation"]
-    if trait.classes:
-        error = f"accuracy {figures['accuracy']:.1%}, kappa {figures['kappa']:.2f}"
-    else:
-        error = (
-            f"RMSE {figures['rmse']:.3g}, R² {figures['r2']:.2f}, RPD {figures['rpd']:.1f}, "
-            f"90 % within ±{trait.half_interval:.3g} {trait.unit}"
-        )
-    return f"{trait.name}: {trait.samples} rows; {trait.model}\n  cross-validated {error}".rstrip()
+    report(calibration, out, as_json)

@@ -63,9 +63,12 @@ def test_real_tables_keep_their_good_new_samples(data):
 
 def test_ungrouped_repeat_scans_would_flatter_the_error(data):
     table = read_table(data / "spectra/tomato_pulp_brix.csv")
-    grouped = error_of(calibrate(table, "ssc_brix", group="sample_id"))["rmse"]
+    grouped, ungrouped = (
+        np.mean([error_of(calibrate(table, "ssc_brix", group=group, seed=seed))["rmse"] for seed in range(3)])
+        for group in ("sample_id", None)
+    )
     assert 0.3 < grouped < 0.42
-    assert error_of(calibrate(table, "ssc_brix"))["rmse"] < 0.9 * grouped
+    assert ungrouped < 0.9 * grouped
 
 
 def test_shuffled_values_show_no_skill_even_with_every_row_repeated(tomatoes):
