@@ -4,11 +4,10 @@ from itertools import cycle
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
-from sklearn.base import clone
 
 from sortline.calibrations.runtime import open_session
 
-from .point_model import BANDS, WINDOW, fitted
+from .point_model import BANDS, WINDOW, fastest_peer, fitted
 from .timing import seconds_per_call
 
 BLOCK = 256
@@ -65,8 +64,7 @@ def run() -> dict[str, float]:
     ours, (estimate, t2, q) = calibration.predict(spectra), session.run(None, {"x": spectra})
     np.testing.assert_allclose(ours["ssc"], estimate[:, 0], atol=5e-3)
     np.testing.assert_allclose(ours.distances[0], np.hstack([t2, q]), rtol=0.02)
-    # The peer is timed with its default edge mode, which spares it two polynomial fits a call.
-    pipeline = clone(pipeline).set_params(savitzkygolay__mode="nearest").fit(spectra, ours["ssc"])
+    pipeline = fastest_peer(pipeline, spectra)
     singles, blocks = cycle(spectra[:, None]), cycle(spectra.reshape(-1, BLOCK, BANDS))
     seconds = seconds_per_call(
         {

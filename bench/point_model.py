@@ -3,6 +3,7 @@
 import numpy as np
 from chemotools.derivative import SavitzkyGolay
 from chemotools.scatter import StandardNormalVariate
+from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 
@@ -23,10 +24,14 @@ def fitted(new_count: int, bands: int = BANDS) -> tuple[Calibration, Pipeline, n
     calibration = calibrate(
         table, "ssc", signal="absorbance", preprocess=f"snv,savgol:{WINDOW}:2:1", components=COMPONENTS
     )
-    # chemotools' own edge mode, "nearest", is its fastest, but would be another model.
     pipeline = make_pipeline(
         StandardNormalVariate(), SavitzkyGolay(WINDOW, 2, 1, mode="interp"), PLSRegression(COMPONENTS, scale=False)
     ).fit(spectra, values[:, 0])
     new = tomatoes.lab_samples(new_count)[0].astype(np.float32)
     np.testing.assert_allclose(calibration.predict(new)["ssc"], pipeline.predict(new), atol=1e-3)
     return calibration, pipeline, new
+
+
+def fastest_peer(pipeline: Pipeline, spectra: np.ndarray) -> Pipeline:
+    """The pipeline as it is timed: with chemotools' default edge mode, which spares it two polynomial fits a call."""
+    return clone(pipeline).set_params(savitzkygolay__mode="nearest").fit(spectra, pipeline.predict(spectra))

@@ -1,11 +1,11 @@
 """What a sensor gives: a descriptor, then blocks of scans."""
 
-from dataclasses import dataclass
 from enum import IntFlag
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
 
 # A row for each scan. The array beside the rows holds a spectrum for each.
 SCAN = np.dtype(
@@ -25,18 +25,36 @@ class ScanFlag(IntFlag):
     EMPTY = 2  # a photo-eye saw nothing in the cup
 
 
-@dataclass(frozen=True, eq=False)
-class Descriptor:
-    axis: NDArray[np.float64]
+class Descriptor(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    axis: Annotated[tuple[float, ...], Field(min_length=3, max_length=32_768)]
     axis_unit: Literal["nm", "cm-1", "index"]
     signal: Literal["counts", "reflectance", "absorbance"] | None  # None only for a replay
     live: bool  # False for a replay, which a calibration of unknown signal kind may read
-    lanes: int = 1
-    scans_per_item: int = 1
+    lanes: Annotated[int, Field(ge=1, le=1024)] = 1
+    scans_per_item: Annotated[int, Field(ge=1, le=1024)] = 1
     exposure_ms: float | None = None
     saturation: float | None = None  # a reading of this or more is clipped
-    references: NDArray[np.float32] | None = None  # (2, lanes, bands): dark and white counts
-    references_ns: int | None = None  # when they were taken, on the clock of the scans
+    references: InstanceOf[np.ndarray] | None = Field(
+        default=None, exclude=True
+    )  # (2, lanes, bands): dark and white counts
+    references_ns: Annotated[int, Field(ge=0, lt=2**62)] | None = None  # when they were taken, on the scans' clock
+
+    @model_validator(mode="after")
+    def _references_fit(self) -> Self:
+        shape = (2, self.lanes, len(self.axis))
+        if self.references is not None and (self.references.shape != shape or self.signal != "counts"):
+            raise ValueError(f"references must be counts of shape {shape}, and have shape {self.references.shape}")
+        return self
+
+    def parts(self) -> tuple[dict[str, Any], NDArray[np.float32]]:
+        """Plain fields, and the references as an array that may be empty."""
+        return self.model_dump(), np.ascontiguousarray(() if self.references is None else self.references, np.float32)
+
+    @classmethod
+    def from_parts(cls, fields: dict[str, Any], references: NDArray[Any]) -> Self:
+        return cls.model_validate(fields | {"references": references if references.size else None})
 
 
 class Scans(NamedTuple):

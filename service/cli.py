@@ -1,12 +1,13 @@
 """The `sortline` command. Each command imports what it needs when it runs, so that `--help` and the line stay light."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
 from sortline.calibrations.errors import InputError
 
-from .commands import calibrate, predict
+from .commands import calibrate, demo, import_model, line, predict
 
 app = typer.Typer(
     help="Grade every fruit or seed on a sorting line from its near-infrared spectrum.",
@@ -15,13 +16,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in calibrate.calibrate, predict.predict:
+_CALIBRATING: list[Callable[..., None]] = [calibrate.calibrate, predict.predict]
+_RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail]
+_PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.belt]
+for command in _CALIBRATING + _RUNNING + _PROCESSES:
     app.command()(command)
+app.command("import")(import_model.import_model)
 
 
 def main() -> None:
     try:
         app(prog_name="sortline")
-    except InputError as error:
+    except (InputError, ChildProcessError) as error:
         print(f"sortline: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

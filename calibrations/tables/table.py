@@ -24,7 +24,7 @@ class Table:
 
     spectra: NDArray[np.float64]  # (rows, bands)
     axis: Axis
-    columns: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    columns: Mapping[str, Sequence[Any] | NDArray[Any]] = field(default_factory=dict)
     source: str = "the table"
     lines: NDArray[np.int64] | None = field(default=None, kw_only=True, repr=False)  # each row's line in the file
     decimal_marks: str = field(default="", kw_only=True, repr=False)  # those of the spectra, to settle "1,234"

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r" *[+-](?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)? *")
 _BLOCK_ROWS = 4096
 
 
-def write_csv(columns: Mapping[str, Sequence[Any]], file: TextIO) -> None:
+def write_csv(columns: Mapping[str, Sequence[Any] | NDArray[Any]], file: TextIO) -> None:
     """NaN and None are empty cells. Text that would run as a formula gets a leading apostrophe."""
     lengths = {len(cells) for cells in columns.values()}
     if len(lengths) > 1:

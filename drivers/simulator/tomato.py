@@ -26,7 +26,7 @@ _ACIDS_AND_FIBRE = ((1130, 20, 8.0e-4), (1375, 25, 7.0e-4), (1560, 45, 1.2e-3), 
 class Tomatoes:
     """Fruit drawn from a seed, and the raw counts that each lane's spectrometer reads from them."""
 
-    traits = TRAITS
+    traits: tuple[str, ...] = TRAITS
 
     def __init__(
         self, seed: int = 0, bands: int = 256, lanes: int = 1, scans_per_item: int = 3, empty_share: float = 0.0
@@ -51,7 +51,7 @@ class Tomatoes:
             return self._descriptor
         light = np.array([np.zeros_like(self._dark), self._lamp_counts * self._lamp_level(now_ns)])
         self._descriptor = Descriptor(
-            axis=self.axis_nm,
+            axis=tuple(self.axis_nm),
             axis_unit="nm",
             signal="counts",
             live=True,

@@ -1,9 +1,9 @@
+"""Simulated lab tables."""
+
 import numpy as np
-import pytest
 
 from sortline.calibrations.axis import Axis
 from sortline.calibrations.tables import Table
-from sortline.calibrations.training import calibrate
 from sortline.drivers.simulator.tomato import Tomatoes
 
 
@@ -12,14 +12,3 @@ def tomato_table(count, seed=0, bands=128):
     spectra, values = tomatoes.lab_samples(count)
     ripeness = np.array(["green", "pink", "red"])[np.digitize(values[:, 0], [6.3, 7.7])]
     return Table(spectra, Axis(tomatoes.axis_nm), {"ssc": values[:, 0], "vitc": values[:, 1], "ripeness": ripeness})
-
-
-@pytest.fixture(scope="session")
-def tomatoes():
-    """Makes tables of simulated tomatoes."""
-    return tomato_table
-
-
-@pytest.fixture(scope="session")
-def calibration():
-    return calibrate(tomato_table(150), ["ssc", "vitc"], signal="absorbance", preprocess="snv,savgol:9:2:1")

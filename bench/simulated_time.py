@@ -1,0 +1,91 @@
+"""A whole simulated line in one process and on simulated time: the real stages, without their sockets and clocks."""
+
+from sortline.drivers.timed import TimedActuator
+from sortline.service import wire
+from sortline.service.stages.plant import Plant
+from sortline.service.stages.sink import Sink
+from sortline.service.stages.worker import Worker
+
+TICK_NS = 10_000_000
+
+
+class Wire:
+    """Connects an actuator straight to a simulated output module."""
+
+    def __init__(self, module, clock_ns):
+        self.module, self.clock_ns = module, clock_ns
+
+    def reset(self):
+        self.module.reset(self.clock_ns())
+
+    def switch(self, commands):
+        self.module.switch(self.clock_ns(), commands)
+
+    def beat(self, healthy):
+        self.module.beat(self.clock_ns(), healthy)
+
+
+class SimulatedLine:
+    """`plant_line` describes the real plant, where that differs from what the line believes.
+
+    `meddle(scans, now_ns)` may change or lose a block of scans. The sink does nothing while `sink_frozen(now_ns)`.
+    """
+
+    def __init__(self, line, plant_line=None, meddle=lambda scans, now_ns: scans, sink_frozen=lambda now_ns: False):
+        self.now_ns, self.meddle, self.sink_frozen = 10**12, meddle, sink_frozen
+        self.plant = Plant(plant_line or line)
+        self.workers = {name: Worker(line, name) for name in line.sensors}
+        actuators = {
+            name: TimedActuator([*line.gates_of(name).values()], Wire(module, self.clock_ns), self.clock_ns)
+            for name, module in self.plant.modules.items()
+        }
+        self.sink = Sink(line, actuators, "simulated")
+        self.outcomes, self._queued, self._described = [], [], {}
+
+    def clock_ns(self):
+        return self.now_ns
+
+    def run(self):
+        feeds, tick_ns, ticks = self.plant.start(self.now_ns + 10 * TICK_NS), self.now_ns, 0
+        while True:
+            due = [due_ns for feed in feeds.values() if (due_ns := feed.next_ns()) is not None]
+            if not due and not self.plant.score.in_flight:
+                return self.plant.score.summary()
+            frozen = self.sink_frozen(self.now_ns)
+            self.now_ns = max(self.now_ns, min(tick_ns, *due, tick_ns if frozen else self.sink.due_ns))
+            ticked = self.now_ns >= tick_ns
+            for name, feed in feeds.items():
+                self._feed(name, feed, ticked)
+            if not self.sink_frozen(self.now_ns):
+                self._run_sink(ticked)
+            if ticked:
+                tick_ns, ticks = tick_ns + TICK_NS, ticks + 1
+                if ticks % 20 == 0:
+                    self.plant.score.settle(self.now_ns)
+
+    def _feed(self, name, feed, ticked):
+        worker, graded = self.workers[name], []
+        if self._described.get(name) is not feed.descriptor:
+            self._described[name] = feed.descriptor
+            graded.append(worker.describe(feed.descriptor, same_run=True))
+        if (feed.next_ns() or self.now_ns + 1) <= self.now_ns and (
+            scans := self.meddle(feed.take(self.now_ns), self.now_ns)
+        ):
+            graded.append(worker.push(*scans, self.now_ns))
+        if ticked:
+            graded.append(worker.flush(self.now_ns))
+            self.sink.health.heartbeat(name, worker.problem(self.now_ns), False, self.now_ns)
+        header = {"sensor": name, "clock": "simulated", "legend": worker.grading.legend}
+        self._queued += [wire.Message(wire.GRADES, header, *block) for block in graded if block]
+
+    def _run_sink(self, ticked):
+        for block in self._queued:
+            self.sink.accept(block, self.now_ns)
+            self.plant.hear(block.rows)
+        self._queued.clear()
+        if ticked:
+            self.sink.review_health(self.now_ns)
+        self.sink.step(self.now_ns)
+        for block in self.sink.settled() if ticked else ():
+            self.plant.hear(block.rows)
+            self.outcomes.append(block)

@@ -1,0 +1,83 @@
+"""Cups passing a sensor at a steady rate, for replays and simulations. It has no clock."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .sensor import SCAN, Descriptor, Scans
+
+CHUNK_BYTES = 1 << 20
+CHUNK_NS = 100_000_000
+
+
+class Load(Protocol):
+    """What rides in the cups."""
+
+    traits: tuple[str, ...]
+
+    def descriptor(self, now_ns: int) -> Descriptor: ...
+
+    def take(self, lanes: NDArray[np.intp], now_ns: int) -> tuple[NDArray[Any], NDArray[np.float64], NDArray[np.bool_]]:
+        """A cup on each lane given: scans (cups, scans, bands), true values (cups, traits), and which hold an item."""
+
+
+# Told of items as they are loaded: their lanes, the stamps of their centres at the sensor, and their true values.
+Witness = Callable[[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]], None]
+
+
+class Cups:
+    def __init__(
+        self,
+        load: Load,
+        start_ns: int,
+        period_ns: float,
+        scan_interval_ns: float,
+        items: int | None,
+        witness: Witness | None = None,
+    ) -> None:
+        self._load, self._start_ns, self._period_ns, self._witness = load, start_ns, period_ns, witness
+        self._items_left = items
+        self.descriptor = load.descriptor(start_ns)
+        self._offsets_ns = (np.arange(self.descriptor.scans_per_item) * scan_interval_ns).astype(np.int64)
+        row_bytes = 4 * self.descriptor.lanes * self._offsets_ns.size * len(self.descriptor.axis)
+        self._chunk_cups = max(1, min(CHUNK_BYTES // row_bytes, int(CHUNK_NS / period_ns)))
+        self._next_cup = self._taken = 0
+        self._fill()
+
+    def next_ns(self) -> int | None:
+        """When the next scan is due, or None after the last."""
+        if self._taken == len(self._stamps_ns):
+            if self._items_left == 0:
+                return None
+            self._fill()
+        return int(self._stamps_ns[self._taken])
+
+    def take(self, now_ns: int) -> Scans:
+        """Scans up to now, though no more than a megabyte or so."""
+        start, self._taken = self._taken, int(self._stamps_ns.searchsorted(now_ns, "right"))
+        return Scans(self._scans.rows[start : self._taken], self._scans.values[start : self._taken])
+
+    def _fill(self) -> None:
+        cups, lanes = np.divmod(np.arange(self._chunk_cups * self.descriptor.lanes), self.descriptor.lanes)
+        cups += self._next_cup
+        self._next_cup += self._chunk_cups
+        first_scan_ns = self._start_ns + (cups * self._period_ns).astype(np.int64)
+        self.descriptor = self._load.descriptor(int(first_scan_ns[0]))
+        values, truth, occupied = self._load.take(lanes, int(first_scan_ns[0]))
+        if self._items_left is not None:
+            count = int(np.searchsorted(np.cumsum(occupied), self._items_left)) + 1
+            cups, lanes, first_scan_ns = cups[:count], lanes[:count], first_scan_ns[:count]
+            values, truth, occupied = values[:count], truth[:count], occupied[:count]
+            self._items_left -= int(occupied.sum())
+        if self._witness:
+            self._witness(lanes[occupied], first_scan_ns[occupied] + self._offsets_ns[-1] // 2, truth[occupied])
+        rows = np.zeros(values.shape[:2], SCAN)
+        rows["item"], rows["lane"], rows["position"] = cups[:, None], lanes[:, None], np.nan
+        rows["scan"], rows["stamp_ns"] = np.arange(self._offsets_ns.size), first_scan_ns[:, None] + self._offsets_ns
+        self._scans = Scans(rows.ravel(), values.reshape(rows.size, -1))
+        if self._offsets_ns.size > 1:
+            order = np.argsort(self._scans.rows["stamp_ns"], kind="stable")
+            self._scans = Scans(self._scans.rows[order], self._scans.values[order])
+        self._stamps_ns, self._taken = self._scans.rows["stamp_ns"].copy(), 0

@@ -1,0 +1,84 @@
+"""An actuator whose pulses this host times, on plain on/off outputs."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .actuator import Gate, Motion, Outcome
+from .pulses import PulseQueue
+
+HEARTBEAT_NS = 20_000_000
+RETRY_NS = 200_000_000
+
+
+class Outputs(Protocol):
+    """Each method raises OSError if the device does not confirm it."""
+
+    def reset(self) -> None:
+        """Connects if need be, and switches everything off."""
+
+    def switch(self, commands: NDArray[np.uint8]) -> None:
+        """KEEP, ON or OFF for each output."""
+
+    def beat(self, healthy: bool) -> None:
+        """Shows the line's health, and feeds the device's watchdog."""
+
+    def close(self) -> None: ...
+
+
+class NoOutputs:
+    """For a dry run: pulses are timed and reported, and nothing moves."""
+
+    def reset(self) -> None: ...
+    def switch(self, commands: NDArray[np.uint8]) -> None: ...
+    def beat(self, healthy: bool) -> None: ...
+    def close(self) -> None: ...
+
+
+class TimedActuator:
+    def __init__(
+        self, gates: Sequence[Gate], outputs: Outputs, clock_ns: Callable[[], int] = time.monotonic_ns
+    ) -> None:
+        self._queue, self._outputs, self._clock_ns = PulseQueue(gates), outputs, clock_ns
+        self._beat_due_ns = 0
+        self._shown_healthy = False
+        self.problem: str | None = "not connected yet"
+        self.due_ns = 0
+
+    def submit(self, orders: NDArray[np.void]) -> None:
+        self._queue.add(orders)
+        self.due_ns = 0
+
+    def step(self, motion: Motion, healthy: bool) -> NDArray[np.void]:
+        queue, now_ns = self._queue, self._clock_ns()
+        reports = queue.advance(now_ns, motion)
+        confirmed = self.problem is None
+        try:
+            if confirmed and np.count_nonzero(queue.commands):
+                confirmed, called_ns = False, self._clock_ns()
+                self._outputs.switch(queue.commands)
+                confirmed = self._clock_ns() <= queue.useful_until_ns
+                reports["error_us"] += (called_ns - now_ns) / 1e3
+            if now_ns >= self._beat_due_ns or (self._shown_healthy and not healthy):
+                if self.problem:
+                    self._outputs.reset()
+                    queue.forget_outputs()
+                self._outputs.beat(healthy)
+                self.problem, self._shown_healthy, self._beat_due_ns = None, healthy, now_ns + HEARTBEAT_NS
+        except OSError as error:
+            # A write is never repeated, as it may have been carried out. The next step resets the device instead.
+            self._beat_due_ns = self._clock_ns() + (RETRY_NS if self.problem else 0)
+            self.problem, self._shown_healthy = str(error), False
+        if not confirmed:
+            reports["outcome"][reports["outcome"] == Outcome.FIRED] = Outcome.FAILED
+        self.due_ns = min(queue.due_ns, self._beat_due_ns)
+        return reports
+
+    def close(self) -> None:
+        try:
+            self._outputs.reset()
+        finally:
+            self._outputs.close()

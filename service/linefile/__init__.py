@@ -1,0 +1,1 @@
+"""The line file: its keys, reading it, and checking it."""

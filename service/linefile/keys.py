@@ -1,0 +1,21 @@
+"""What the tables of a line file share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+
+class Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+
+
+def _beside_line_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context["folder"], path.expanduser()) if info.context else path
+
+
+File = Annotated[Path, AfterValidator(_beside_line_file)]
+Label = Annotated[str, Field(min_length=1, max_length=64)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]  # becomes part of file and unit names
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+Address = Annotated[int, Field(ge=0, le=65535)]

@@ -1,0 +1,80 @@
+"""Reads a line file, and says in the file's own terms what is wrong with it."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from sortline.calibrations.errors import InputError
+
+from .keys import Keys
+from .layout import layout_problems
+from .line import Line
+
+MAX_BYTES = 1 << 20
+
+
+def read_line(path: str | Path) -> Line:
+    """Checks all that can be checked without opening other files."""
+    path = Path(path).absolute()
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path}: over {MAX_BYTES >> 20} MB, so it is not a line file")
+        document = tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text. Save it again with that encoding") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from error
+    if "path" in document:
+        raise InputError(f"{path}: path: unknown key")
+    default_name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-")[:32] or "line"
+    try:
+        line = Line.model_validate({"name": default_name, "path": path} | document, context={"folder": path.parent})
+    except ValidationError as error:
+        raise refusal(path, [_explain(problem, document) for problem in error.errors()]) from None
+    if problems := list(layout_problems(line)):
+        raise refusal(path, problems)
+    return line
+
+
+def refusal(path: Path, problems: list[str]) -> InputError:
+    problems = list(dict.fromkeys(problems))[:20]
+    return InputError(f"{path}: " + "\n  ".join([""] * (len(problems) > 1) + problems))
+
+
+def _explain(problem: ErrorDetails, document: Any) -> str:
+    place, location = "", problem["loc"]
+    for step in location:  # pydantic's locations also name the members of unions, which the file does not have
+        if isinstance(document, list) and isinstance(step, int):
+            place, document = f"{place}[{step + 1}]", document[step]
+        elif isinstance(document, dict) and step in document:
+            place, document = f"{place}.{step}", document[step]
+    place, context = place.lstrip("."), problem.get("ctx", {})
+    match problem["type"]:
+        case "missing":
+            return f"{place or 'the top of the file'}: the key {location[-1]} is missing"
+        case "extra_forbidden":
+            near = difflib.get_close_matches(str(location[-1]).lower(), set(_known_keys(Keys)) - {location[-1]}, 1)
+            return f"{place}: unknown key" + "".join(f". Did you mean {key}?" for key in near)
+        case "union_tag_not_found":
+            return f"{place}: the key kind is missing"
+        case "union_tag_invalid":
+            return f"{place}.kind: {context['tag']!r} is not one of {context['expected_tags']}"
+        case "string_pattern_mismatch" if "A-Z" in context["pattern"]:
+            return f"{place}: a name has up to 32 letters, digits, hyphens and underscores"
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+def _known_keys(table: type[Keys]) -> Iterator[str]:
+    yield from table.model_fields
+    for kind in table.__subclasses__():
+        yield from _known_keys(kind)

@@ -1,0 +1,121 @@
+"""The driver: reads one sensor, and publishes its scans."""
+
+import time
+from contextlib import closing
+
+import numpy as np
+import zmq
+
+from sortline.drivers.sensor import Descriptor, Scans, Sensor
+
+from .. import wire
+from ..devices import open_sensor
+from ..linefile.line import Line
+from ..sequence import Numbering
+from ..sockets import frames_endpoint, open_socket, readable, send
+from ..stages.health import HEARTBEAT_NS
+from .metrics import joined
+from .process import Process
+
+FLUSH_NS = 1_000_000
+FLUSH_BYTES = 1 << 17  # a block this large is not worth copying into a larger one
+FLUSH_ROWS = 4096
+QUEUED_BLOCKS = 200
+RETRY_S = 0.02
+
+
+def run(line: Line, name: str) -> None:
+    with Process(line, "driver", name) as process, closing(open_sensor(line, name)) as sensor:
+        _Driver(process, line, name, sensor).run()
+
+
+class _Driver:
+    def __init__(self, process: Process, line: Line, name: str, sensor: Sensor) -> None:
+        self._process, self._name, self._sensor = process, name, sensor
+        self._socket = open_socket(zmq.XPUB, frames_endpoint(line, name), bind=True, queue=QUEUED_BLOCKS)
+        self._socket.xpub_verbose = True  # tells of every new subscriber, not only the first
+        self._numbering = Numbering()
+        self._descriptor: Descriptor | None = None
+        self._setup = 0
+        self._held: list[Scans] = []
+        self._held_bytes = self._held_rows = self._scans_sent = self._flushed_ns = 0
+        self._problem, self._ended, self._subscribed = "", False, False
+        self._scans = process.counter("driver_scans", "Scans published.")
+        self._errors = process.counter("driver_sensor_errors", "Reads on which the sensor was lost.")
+
+    def run(self) -> None:
+        self._process.ready()
+        beat_ns = 0
+        while self._process.running:
+            now_ns = time.monotonic_ns()
+            if now_ns >= beat_ns:
+                beat_ns = now_ns + HEARTBEAT_NS
+                self._beat()
+            # A replay that began before anyone listened would lose its first rows.
+            if self._ended or not self._subscribed:
+                time.sleep(RETRY_S)
+            else:
+                self._read((beat_ns - now_ns) / 1e9)
+
+    def _read(self, timeout_s: float) -> None:
+        try:
+            found = self._sensor.read(0 if self._held else timeout_s)
+        except EOFError:
+            found, self._ended = None, True
+        except OSError as error:
+            if str(error) != self._problem:
+                self._process.log.error("sensor lost", problem=str(error))
+            found, self._problem = None, str(error)
+            self._errors.inc()
+            time.sleep(RETRY_S)
+        else:
+            if self._problem:
+                self._process.log.info("sensor found again")
+            self._problem = ""
+        if isinstance(found, Descriptor):
+            self._flush()
+            self._descriptor, self._setup = found, self._setup + 1
+            self._describe()
+        elif found is not None:
+            self._held.append(found)
+            self._held_bytes += found.values.nbytes
+            self._held_rows += len(found.rows)
+            wait_ns = self._flushed_ns + FLUSH_NS - time.monotonic_ns()
+            if self._held_bytes >= FLUSH_BYTES or self._held_rows >= FLUSH_ROWS or wait_ns < -FLUSH_NS:
+                self._flush()  # a full block, or a slow source
+            elif wait_ns > 0:
+                time.sleep(wait_ns / 1e9)  # a fast source: take all that it gathers in the meantime
+        else:
+            self._flush()
+
+    def _flush(self) -> None:
+        if not self._held:
+            return
+        rows, values = self._held[0]
+        if len(self._held) > 1:
+            rows, values = (
+                joined([scans.rows for scans in self._held]),
+                np.concatenate([scans.values for scans in self._held]),
+            )
+        self._flushed_ns = time.monotonic_ns()
+        header = self._numbering.block(len(rows))
+        header.update(sensor=self._name, setup=self._setup, clock=wire.clock_id(), sent_ns=self._flushed_ns)
+        send(self._socket, wire.encode(wire.FRAMES, header, rows.tobytes(), np.ascontiguousarray(values)))
+        self._scans_sent += len(rows)
+        self._held, self._held_bytes, self._held_rows = [], 0, 0
+
+    def _describe(self) -> None:
+        if self._descriptor:
+            fields, references = self._descriptor.parts()
+            header = {"run": self._numbering.run, "setup": self._setup, "descriptor": fields}
+            send(self._socket, wire.encode(wire.DESCRIPTOR, header, array=references))
+
+    def _beat(self) -> None:
+        while readable(self._socket):
+            if self._socket.recv().startswith(b"\x01"):
+                self._subscribed = True
+                self._describe()
+        state = {"sensor": self._name, "problem": self._problem, "ended": self._ended}
+        send(self._socket, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state))
+        self._scans.inc(self._scans_sent)
+        self._scans_sent = 0

@@ -1,0 +1,158 @@
+"""The worker: subscribes to one driver, grades its items, and pushes them to the sink."""
+
+import time
+
+import numpy as np
+import zmq
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from sortline.calibrations.errors import InputError
+from sortline.drivers.sensor import Descriptor
+
+from .. import wire
+from ..linefile.line import Line
+from ..sequence import Gaps, Numbering
+from ..sockets import frames_endpoint, grades_endpoint, open_socket, readable, receive, send
+from ..stages.grading import Graded
+from ..stages.health import HEARTBEAT_NS, HOLD_NS, silence_ns
+from ..stages.worker import Worker
+from ..wire import BadMessageError, Message
+from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, joined
+from .process import Process
+
+QUEUED_FRAMES = 32
+QUEUED_GRADES = 1000
+RECONNECT_NS = 1_000_000_000
+METRICS_NS = 200_000_000
+
+
+def run(line: Line, name: str) -> None:
+    with Process(line, "worker", name) as process:
+        _Loop(process, line, name).run()
+
+
+class _Loop:
+    def __init__(self, process: Process, line: Line, name: str) -> None:
+        self._process, self._name, self._worker = process, name, Worker(line, name)
+        self._silence_ns, self._endpoint = silence_ns(line.health_ms), frames_endpoint(line, name)
+        self._out = open_socket(zmq.PUSH, grades_endpoint(line), bind=False, queue=QUEUED_GRADES)
+        self._subscribe()
+        self._gaps, self._numbering = Gaps(), Numbering()
+        self._setup = (-1, -1)  # the run and number of the descriptor in use
+        self._clock, self._driver_problem, self._ended = wire.clock_id(), "", False
+        self._heard_ns = self._lost_ns = -HOLD_NS - self._silence_ns
+        self._sent: list[NDArray[np.void]] = []
+        self._stages_ns: list[tuple[float, int]] = []
+        self._items = ItemCounts("worker", process.registry)
+        self._empty_cups = process.counter("worker_empty_cups", "Cups that held nothing.")
+        self._lost = process.counter("worker_lost_scans", "Scans that the driver sent and the worker did not take.")
+        self._latency = BlockHistogram(
+            "sortline_stage_seconds", "Time a block spends in a stage.", LATENCY_BUCKETS_S, process.registry, "stage"
+        )
+
+    def run(self) -> None:
+        self._process.ready()
+        beat_ns = metrics_ns = 0
+        while self._process.running:
+            if readable(self._in, (beat_ns - time.monotonic_ns()) / 1e9):
+                try:
+                    self._take(time.monotonic_ns(), receive(self._in))
+                except BadMessageError as error:
+                    self._process.drop(error)
+            if (now_ns := time.monotonic_ns()) >= beat_ns:
+                beat_ns = now_ns + HEARTBEAT_NS
+                self._beat(now_ns)
+                if now_ns >= metrics_ns:
+                    metrics_ns = now_ns + METRICS_NS
+                    self._update_metrics()
+
+    def _subscribe(self) -> None:
+        self._in = open_socket(zmq.SUB, self._endpoint, bind=False, queue=QUEUED_FRAMES)
+        self._in.linger = 0
+        self._in.subscribe(b"")
+        self._subscribed_ns = time.monotonic_ns()
+
+    def _take(self, now_ns: int, message: Message) -> None:
+        topic, header, rows, values = message
+        if topic == wire.FRAMES:
+            if (header["run"], header["setup"]) != self._setup:
+                self._ask_for_descriptor(now_ns)
+                raise BadMessageError("undescribed", "frames came before their descriptor")
+            if self._gaps.is_repeat(header):
+                raise BadMessageError("repeated", f"block {header['seq']} again, or out of order")
+            self._clock = header["clock"]
+            same_clock = self._clock == wire.clock_id()
+            self._send(self._worker.push(rows, values, now_ns if same_clock else None))
+            self._stages_ns.append((now_ns - header["sent_ns"] if same_clock else np.nan, time.monotonic_ns() - now_ns))
+            self._note_gap(self._gaps.rows_lost_before(header, len(rows)), now_ns)
+        elif topic == wire.HEARTBEAT:
+            self._driver_problem, self._ended = header["problem"][:200], header["ended"]
+            self._note_gap(self._gaps.rows_lost_before(header, None), now_ns)
+            if header["run"] != self._setup[0]:
+                self._driver_problem = self._driver_problem or "the driver has not described its sensor"
+                self._ask_for_descriptor(now_ns)
+        elif topic == wire.DESCRIPTOR:
+            self._describe(message)
+        else:
+            raise BadMessageError("malformed", f"a worker takes no {topic.decode()}")
+        self._heard_ns = now_ns
+
+    def _describe(self, message: Message) -> None:
+        setup = message.header["run"], message.header["setup"]
+        if setup != self._setup:
+            try:
+                descriptor = Descriptor.from_parts(message.header["descriptor"], message.array)
+                self._send(self._worker.describe(descriptor, same_run=setup[0] == self._setup[0]))
+            except (ValidationError, InputError) as error:
+                raise BadMessageError("malformed", f"descriptor: {error!s:.300}") from error
+            self._setup = setup
+
+    def _ask_for_descriptor(self, now_ns: int) -> None:
+        if now_ns - self._subscribed_ns > 5 * HEARTBEAT_NS:
+            self._in.subscribe(b"")  # the driver answers each subscription
+            self._subscribed_ns = now_ns
+
+    def _note_gap(self, scans: int, now_ns: int) -> None:
+        if scans:
+            self._lost.inc(scans)
+            self._lost_ns = now_ns
+            self._process.log.warning("scans lost", scans=scans)
+
+    def _send(self, graded: Graded | None) -> None:
+        if graded is None:
+            return
+        for start in range(0, len(graded.rows), wire.MAX_ROWS):
+            rows, results = graded.rows[start : start + wire.MAX_ROWS], graded.results[start : start + wire.MAX_ROWS]
+            header = self._numbering.block(len(rows))
+            header.update(
+                sensor=self._name, clock=self._clock, legend=self._worker.grading.legend, sent_ns=time.monotonic_ns()
+            )
+            send(self._out, wire.encode(wire.GRADES, header, rows.tobytes(), results))
+            self._sent.append(rows)
+
+    def _beat(self, now_ns: int) -> None:
+        sensor_ns = now_ns if self._clock == wire.clock_id() else None
+        idle = not readable(self._in)  # a backlog may still hold what seems to be missing
+        if sensor_ns and idle:
+            self._send(self._worker.flush(sensor_ns))
+        problem = self._driver_problem or self._worker.problem(sensor_ns)
+        if now_ns - self._lost_ns < HOLD_NS:
+            problem = problem or "scans were lost"
+        if now_ns - self._heard_ns > self._silence_ns:
+            problem = "its driver is silent"
+            # libzmq does not reconnect after hanging up on an oversized part, nor notice a peer that lost power.
+            if idle and now_ns - max(self._heard_ns, self._subscribed_ns) > RECONNECT_NS:
+                self._in.close()
+                self._subscribe()
+        state = {"sensor": self._name, "problem": problem, "ended": self._ended}
+        send(self._out, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state))
+
+    def _update_metrics(self) -> None:
+        self._empty_cups.inc(self._worker.take_empty_cups())
+        if self._sent:
+            self._items.add(self._name, joined(self._sent), self._worker.grading.rules.names)
+        if self._stages_ns:
+            for stage, times_ns in zip(("to_worker", "grading"), np.transpose(self._stages_ns), strict=True):
+                self._latency.observe(times_ns / 1e9, stage)
+        self._sent, self._stages_ns = [], []

@@ -1,0 +1,1 @@
+"""The work of each process, as plain objects without sockets or clocks."""
