@@ -52,14 +52,14 @@ def run() -> dict[str, float]:
         for _ in range(LATENCY_ROUNDS):
             slow = run_line(folder, line_file(LATENCY_RATE, LATENCY_ITEMS, lanes=1))
             np.testing.assert_allclose(slow.results[:, 0, 0], expected[:LATENCY_ITEMS], atol=1e-3)
-            peaks_mb += slow.peak_mb.values()
+            peaks_mb.append(slow.peak_mb)
             ours_s.append(np.median(slow.rows["latency_us"][LATENCY_ITEMS // 10 :]) / 1e6)
             bare_s.append(through_two_hops(spectra, LATENCY_ITEMS, 1 / LATENCY_RATE)[1])
 
         def keeps_up(rate: float) -> bool:
             items = int(rate * THROUGHPUT_S)
             fast = run_line(folder, line_file(rate, items, THROUGHPUT_LANES))
-            peaks_mb.extend(fast.peak_mb.values())  # overload included
+            peaks_mb.append(fast.peak_mb)  # overload included
             return fast.kept_up(items)
 
         rate = highest_rate(keeps_up, 20_000, 900_000)
@@ -67,9 +67,9 @@ def run() -> dict[str, float]:
     return {
         "throughput_vs_naive": rate / naive_rate,
         "latency_vs_zmq": float(np.median(ours_s) / np.median(bare_s)),
-        "largest_process_mb": max(peaks_mb),
+        "largest_process_mb": max(max(peaks.values()) for peaks in peaks_mb),
         "items_per_second": rate,
         "naive_items_per_second": naive_rate,
         "latency_us": 1e6 * float(np.median(ours_s)),
         "two_hops_us": 1e6 * float(np.median(bare_s)),
-    }
+    } | {f"{name.split('.')[0]}_mb": max(peaks[name] for peaks in peaks_mb) for name in peaks_mb[0]}

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, model_validator
 
-# A row for each scan. The array beside the rows holds a spectrum for each.
+# A row for each scan: a spectrum of a point sensor, or a line of a camera.
 SCAN = np.dtype(
     [
-        ("item", "<i8"),  # the cup or trigger, counted without skipping on each lane
+        ("item", "<i8"),  # the cup, trigger or camera line, on each lane. A number skipped is one lost
         ("stamp_ns", "<i8"),  # the middle of the exposure, on the driver's monotonic clock
         ("position", "<f8"),  # encoder counts at that moment, or NaN where only time tells the position
         ("lane", "<u2"),  # of this sensor, from 0
@@ -34,16 +34,16 @@ class Descriptor(BaseModel):
     live: bool  # False for a replay, which a calibration of unknown signal kind may read
     lanes: Annotated[int, Field(ge=1, le=1024)] = 1
     scans_per_item: Annotated[int, Field(ge=1, le=1024)] = 1
+    pixels: Annotated[int, Field(ge=1, le=16_384)] | None = None  # across the belt, for a camera
     exposure_ms: float | None = None
     saturation: float | None = None  # a reading of this or more is clipped
-    references: InstanceOf[np.ndarray] | None = Field(
-        default=None, exclude=True
-    )  # (2, lanes, bands): dark and white counts
+    # Dark and white counts: (2, lanes, bands), or for a camera (2, bands, pixels).
+    references: InstanceOf[np.ndarray] | None = Field(default=None, exclude=True)
     references_ns: Annotated[int, Field(ge=0, lt=2**62)] | None = None  # when they were taken, on the scans' clock
 
     @model_validator(mode="after")
     def _references_fit(self) -> Self:
-        shape = (2, self.lanes, len(self.axis))
+        shape = (2, len(self.axis), self.pixels) if self.pixels else (2, self.lanes, len(self.axis))
         if self.references is not None and (self.references.shape != shape or self.signal != "counts"):
             raise ValueError(f"references must be counts of shape {shape}, and have shape {self.references.shape}")
         return self
@@ -59,7 +59,7 @@ class Descriptor(BaseModel):
 
 class Scans(NamedTuple):
     rows: NDArray[np.void]  # (scans,) of SCAN
-    values: NDArray[Any]  # (scans, bands) of uint8, uint16 or float32
+    values: NDArray[Any]  # (scans, bands), or for a camera (lines, bands, pixels), of uint8, uint16 or float32
 
 
 class Sensor(Protocol):

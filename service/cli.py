@@ -6,6 +6,7 @@ from collections.abc import Callable
 import typer
 
 from sortline.calibrations.errors import InputError
+from sortline.drivers.errors import SetupError
 
 from .commands import calibrate, demo, import_model, line, predict
 
@@ -27,6 +28,6 @@ app.command("import")(import_model.import_model)
 def main() -> None:
     try:
         app(prog_name="sortline")
-    except (InputError, ChildProcessError) as error:
+    except (InputError, SetupError, ChildProcessError) as error:
         print(f"sortline: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(1 if isinstance(error, ChildProcessError) else 2)
