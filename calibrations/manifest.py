@@ -1,6 +1,6 @@
 """What a calibration says about itself: the JSON part of its file."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -9,6 +9,16 @@ from .matching import Signal
 
 FORMAT_VERSION = 1
 MAX_TRAITS = 32
+
+Verdict = Literal["fit", "screening", "unfit", "unvalidated"]
+VERDICT_WORDS: dict[Verdict, str] = {
+    "fit": "fit for sorting",
+    "screening": "fit for rough screening only",
+    "unfit": "unfit for sorting",
+    "unvalidated": "not validated",
+}
+VERDICT_BARS = {"rpd": (1.4, 2.5), "kappa": (0.4, 0.8)}  # the least for screening, and for sorting
+QUOTED_STAGES = ("transfer", "correction", "cross_validation", "prediction")  # the first that a trait has counts
 
 
 class _Part(BaseModel):
@@ -25,6 +35,38 @@ class Trait(_Part):
     half_interval: float | None = None  # of a quantity's 90 % interval; None if its error is unknown
     tolerance: Annotated[float, Field(ge=0)]  # how far the exported model may be from the trained one
     figures: dict[str, JsonValue]
+
+    @property
+    def quoted_figures(self) -> dict[str, Any]:
+        """Those to judge it by: measured on held-out samples, since its last change."""
+        found = next((self.figures[stage] for stage in QUOTED_STAGES if stage in self.figures), None)
+        return found if isinstance(found, dict) else {}
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.quoted_figures)
+
+
+def verdict_of(figures: dict[str, Any]) -> Verdict:
+    for name, (screening, sorting) in VERDICT_BARS.items():
+        if isinstance(score := figures.get(name), float | int):
+            return "fit" if score >= sorting else "screening" if score >= screening else "unfit"
+    return "unvalidated"
+
+
+def verdict_in_words(figures: dict[str, Any]) -> str:
+    """Such as "fit for sorting: RPD 3.10 reaches 2.5"."""
+    verdict, name = verdict_of(figures), "kappa" if "kappa" in figures else "rpd"
+    if verdict == "unvalidated":
+        return f"{VERDICT_WORDS[verdict]}: no lab values have measured its error"
+    screening, sorting = VERDICT_BARS[name]
+    reason = {
+        "fit": f"reaches the {sorting} that sorting needs",
+        "screening": f"is under the {sorting} that sorting needs",
+        "unfit": f"is under the {screening} that even rough screening needs",
+    }[verdict]
+    score = figures[name] * 100 // 1 / 100  # rounded down, or 2.499 would read as 2.50 and fail
+    return f"{VERDICT_WORDS[verdict]}: {'RPD' if name == 'rpd' else name} {score:.2f} {reason}"
 
 
 class Limits(_Part):

@@ -13,7 +13,7 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from sortline.calibrations.calibration import Calibration
-from sortline.calibrations.manifest import Trait
+from sortline.calibrations.manifest import Trait, verdict_in_words
 
 LOG_INTERVAL_S = 5
 STAGES = {
@@ -50,7 +50,8 @@ def report(calibration: Calibration, out: Path, as_json: bool) -> None:
     if calibration.signal is None:
         typer.echo("Without --signal this predicts tables and replays, but a live sensor will refuse it.", err=True)
     if as_json:
-        print(json.dumps({"out": str(out), "traits": [trait.model_dump() for trait in calibration.traits]}))
+        traits = [trait.model_dump() | {"verdict": trait.verdict} for trait in calibration.traits]
+        print(json.dumps({"out": str(out), "traits": traits}))
     else:
         print(*map(describe, calibration.traits), f"Wrote {out} ({calibration.axis})", sep="\n")
 
@@ -61,6 +62,7 @@ def describe(trait: Trait) -> str:
         lines = ["no lab values, so its error is unknown and it gives no interval"]
     elif trait.half_interval is not None:
         lines[0] += f", 90 % within ±{trait.half_interval:.3g} {trait.unit}".rstrip()
+    lines.append(verdict_in_words(trait.quoted_figures))
     return "\n  ".join([f"{trait.name}: {trait.samples} rows; {trait.model}", *lines])
 
 
