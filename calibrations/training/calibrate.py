@@ -31,12 +31,14 @@ def calibrate(
     classes: bool = False,
     group: str | None = None,
     signal: Signal | None = None,
-    method: str | Path | BaseEstimator = "pls",
+    method: str | Path | BaseEstimator | None = None,
     pretrain: Table | None = None,
     route: str | None = None,
     kennard_stone: bool = False,
     preprocess: str | None = None,
     components: int | None = None,
+    effort: int | None = None,
+    budget_us: float | None = None,
     crop: tuple[float, float] | None = None,
     units: Sequence[str] = (),
     seed: int = 0,
@@ -47,7 +49,11 @@ def calibrate(
     names = [targets] if isinstance(targets, str) else targets
     check_request([tables[0].find(name) for name in names], units, signal)
     crop_step = f"crop:{crop[0]:.10g}:{crop[1]:.10g}" if crop else ""
-    recipe = as_recipe(method, classes).overridden(preprocess, components, crop_step, route)
+    if method is None:
+        method = "auto" if preprocess is None and components is None else "pls"
+    recipe = as_recipe(method, classes).overridden(
+        preprocess, crop_step, route, components=components, effort=effort, budget_us=budget_us
+    )
     if has_fit_parameter(recipe.model, "pretrain") != (pretrain is not None):
         need = "needs a table of cheap samples: give" if pretrain is None else "takes no second table: leave out"
         raise InputError(f"the method {recipe.name} {need} --pretrain")

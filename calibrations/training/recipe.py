@@ -11,6 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 
 from ..errors import InputError
+from .auto.search import STEPS, Auto
 from .models import MODELS, classifier, regressor
 from .preprocessing import Preprocess
 from .registry import configure
@@ -35,11 +36,12 @@ class Recipe:
     router: Any = None  # the classifier that learns that column; by default PLS-DA
     outer_folds: int = 10
 
-    def overridden(self, preprocess: str | None, components: int | None, crop: str, route: str | None) -> "Recipe":
+    def overridden(self, preprocess: str | None, crop: str, route: str | None, **given: float | None) -> "Recipe":
+        """`given` holds settings of the model. None leaves one as it is."""
         if self.router is not None and not (route or self.route):
             raise InputError(f'{self.name}: it has a router, but no column to learn. Add route = "COL", or --route')
         candidates = self.preprocess if preprocess is None else (preprocess,)
-        settings = {} if components is None else {"components": components}
+        settings = {name: value for name, value in given.items() if value is not None}
         return replace(
             self,
             preprocess=tuple(",".join(filter(None, (crop, steps))) for steps in candidates),
@@ -80,12 +82,14 @@ def as_recipe(method: Any, classes: bool) -> Recipe:
     if Path(method).suffix.lower() == ".toml":
         return read_recipe(Path(method), classes)
     name = str(method).strip().lower().replace("_", "-")
+    if name == "auto":
+        return Recipe(name, Auto(), STEPS, outer_folds=5)
     if name in recipe_names():
         return replace(read_recipe(FOLDER / f"{name}.toml", classes, f"the method {name}"), name=name)
     if name in MODELS.names():
         return Recipe(name, (classifier if classes else regressor)(name), (BARE_MODEL_PREPROCESS,))
     raise InputError(
-        f"unknown method {str(method)!r}: use a recipe ({', '.join(recipe_names())}), "
+        f"unknown method {str(method)!r}: use auto, a recipe ({', '.join(recipe_names())}), "
         f"a model ({', '.join(MODELS.names())}) or a .toml file"
     )
 

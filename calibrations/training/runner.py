@@ -9,6 +9,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ..chain import Step
 from ..errors import InputError
 from ..kernels import Op
+from .auto.search import Auto, fit_auto
 from .fitted import Constant, FittedRecipe, finite_features
 from .folds import INNER_FOLDS
 from .method import Fitted, Samples, held_out_outputs
@@ -20,6 +21,8 @@ CHOICE_ROWS = 5000  # more would take longer, and choose no better among preproc
 
 
 def fit_recipe(recipe: Recipe, samples: Samples, seed: int) -> Fitted:
+    if isinstance(recipe.model, Auto):
+        return fit_auto(recipe.model, recipe.preprocess, samples, seed)
     if len(recipe.preprocess) == 1:
         return _fit_steps(recipe, recipe.preprocess[0], samples, seed)
     judged = samples.thinned(CHOICE_ROWS, seed)

@@ -16,8 +16,20 @@ def calibrate(
     group: GroupOption = None,
     signal: SignalOption = None,
     method: Annotated[
-        str, typer.Option(metavar="NAME|FILE.toml", help="A named recipe, a model's name, or a recipe file.")
-    ] = "pls",
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE.toml",
+            help="auto (the default), a named recipe, a model's name, or a recipe file. "
+            "With --preprocess or --components the default is pls.",
+        ),
+    ] = None,
+    effort: Annotated[
+        int | None, typer.Option(min=1, max=3, metavar="N", help="How hard auto searches: 1, 2 (the default) or 3.")
+    ] = None,
+    budget_us: Annotated[
+        float | None,
+        typer.Option(metavar="US", help="Microseconds that auto's blend may take for an item and trait; by default 50."),
+    ] = None,
     pretrain: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Cheap samples that --method pcnn learns from first.")
     ] = None,
@@ -60,6 +72,8 @@ def calibrate(
             kennard_stone=kennard_stone,
             preprocess=preprocess,
             components=components,
+            effort=effort,
+            budget_us=budget_us,
             crop=crop,
             units=unit or (),
             seed=seed,
