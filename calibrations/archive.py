@@ -16,6 +16,7 @@ from .axis import Axis
 from .calibration import Calibration, Checks
 from .chain import Chain, Step
 from .errors import InputError
+from .evidence import Evidence, HeldOut
 from .kernels import Op
 from .manifest import FORMAT_VERSION, Limits, Manifest, ViewEntry
 from .runtime import ONNX_ERRORS
@@ -83,6 +84,9 @@ def _cause(error: BaseException) -> str:
 
 def _members(calibration: Calibration) -> dict[str, bytes]:
     arrays = {f"checks/{name}": array for name, array in calibration.checks._asdict().items()}
+    if evidence := calibration.evidence:
+        arrays |= {"evidence/spectra": evidence.spectra, "evidence/distances": evidence.distances}
+        arrays |= {f"evidence/trait{at}": np.array(held_out) for at, held_out in enumerate(evidence.held_out)}
     entries = []
     for number, view in enumerate(calibration.views):
         arrays |= {f"view{number}/step{at}": step.array for at, step in enumerate(view.chain.steps)}
@@ -100,6 +104,7 @@ def _members(calibration: Calibration) -> dict[str, bytes]:
         precision=calibration.precision,
         views=tuple(entries),
         provenance=calibration.provenance,
+        evidence=evidence is not None,
     )
     members = {"manifest.json": manifest.model_dump_json(indent=1).encode(), "model.onnx": calibration.model}
     for name, array in arrays.items():
@@ -134,6 +139,10 @@ def _read(archive: zipfile.ZipFile) -> Calibration:
         views.append(View(Chain(len(axis), steps), guard))
     checks = Checks(*(array(f"checks/{name}") for name in Checks._fields))
     model = archive.read("model.onnx")
-    return Calibration(
-        manifest.traits, axis, manifest.signal, manifest.precision, tuple(views), model, checks, manifest.provenance
-    )
+    evidence = None
+    if manifest.evidence:
+        held_out = (HeldOut(*array(f"evidence/trait{at}").reshape(3, -1)) for at in range(len(manifest.traits)))
+        evidence = Evidence(array("evidence/spectra"), array("evidence/distances"), tuple(held_out))
+        evidence.check(len(axis))
+    traits, signal, record = manifest.traits, manifest.signal, manifest.provenance
+    return Calibration(traits, axis, signal, manifest.precision, tuple(views), model, checks, record, evidence)

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from .axis import Axis
 from .errors import InputError
+from .evidence import Evidence
 from .manifest import Trait
 from .matching import Signal, adapt
 from .prediction import Prediction
@@ -38,6 +39,7 @@ class Calibration:
     model: bytes  # ONNX: an input for each view, and one output
     checks: Checks
     provenance: dict[str, JsonValue]
+    evidence: Evidence | None = None  # for the report and upkeep; no estimate depends on it
 
     def predict(self, spectra: ArrayLike, axis: Axis | None = None, signal: Signal | None = None) -> Prediction:
         """Estimates for one spectrum or rows of them, taken to be on the calibration's axis unless one is given."""
@@ -52,6 +54,11 @@ class Calibration:
             for view in self.views
         ]
         return Predictor(self.traits, views, self._session, self.precision)
+
+    def require_evidence(self) -> Evidence:
+        if self.evidence is None:
+            raise InputError("this calibration keeps no evidence of its samples: calibrate again")
+        return self.evidence
 
     def verify(self, checks: Checks) -> None:
         """Raises unless these spectra give these outputs and outlier distances."""

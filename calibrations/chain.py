@@ -25,6 +25,8 @@ class Step:
     | MSC, CENTER | (bands,): the reference, or the mean |
     | FILTER      | (window, window): row i gives the result at place i of a window |
     | DETREND     | (terms, bands): orthonormal rows to remove |
+    | BANDED      | (window, bands): the weights of each band's neighbours |
+    | LOW_RANK    | (terms, 2, bands): a row that reads a score, and the row that it scales |
     """
 
     op: Op
@@ -43,6 +45,10 @@ class Step:
                 case Op.INTERPOLATE, (new,) if 0 < new <= MAX_BANDS and array.min() >= 0 and array.max() <= width - 1:
                     return int(new)
                 case (Op.MSC | Op.CENTER, (bands,)) | (Op.DETREND, (_, bands)) if bands == width:
+                    return width
+                case Op.BANDED, (window, bands) if bands == width >= window and window % 2 == 1:
+                    return width
+                case Op.LOW_RANK, (_, 2, bands) if bands == width:
                     return width
                 case Op.FILTER, (rows, window) if rows == window and window % 2 == 1 and 3 <= window <= width:
                     return width

@@ -39,6 +39,8 @@ class Op(IntEnum):
     ABSORBANCE = 7
     REFLECTANCE = 8
     CENTER = 9
+    BANDED = 10
+    LOW_RANK = 11
 
 
 @_helper
@@ -147,6 +149,28 @@ def _detrend(spectrum: Floats, basis: Floats, terms: int, out: Floats) -> None:
 
 
 @_helper
+def _banded(spectrum: Floats, diagonals: Floats, window: int, out: Floats) -> None:
+    """Each band becomes its own weighted sum of its neighbours. Row i weighs those i - window // 2 bands away."""
+    out[:] = 0
+    for row in range(window):
+        shift = row - window // 2
+        first, end = max(0, -shift), min(out.size, out.size - shift)
+        weights, neighbours, part = diagonals[row * out.size + first :], spectrum[first + shift :], out[first:end]
+        for at in range(part.size):
+            part[at] += weights[at] * neighbours[at]
+
+
+@_helper
+def _low_rank(spectrum: Floats, pairs: Floats, terms: int, out: Floats) -> None:
+    """Each term reads a score with its first row, and adds that much of its second."""
+    out[:] = 0
+    for term in range(terms):
+        score, shape = _dot(spectrum, pairs[2 * term * out.size :]), pairs[(2 * term + 1) * out.size :]
+        for band in range(out.size):
+            out[band] += score * shape[band]
+
+
+@_helper
 def _distances(centred: Floats, basis: Floats, inverse_variances: Floats) -> tuple[float, float]:
     """Hotelling's T² within the orthonormal basis, and the squared residual Q outside it."""
     t2, q = 0.0, float(_dot(centred, centred))
@@ -194,6 +218,10 @@ def _run_chain(
             _filter(spectrum, own, argument, out)
         elif op == Op.DETREND:
             _detrend(spectrum, own, argument, out)
+        elif op == Op.BANDED:
+            _banded(spectrum, own, argument, out)
+        elif op == Op.LOW_RANK:
+            _low_rank(spectrum, own, argument, out)
         elif op == Op.ABSORBANCE:
             least = out.dtype.type(LEAST_REFLECTANCE)
             for band in range(width):

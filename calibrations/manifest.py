@@ -88,3 +88,4 @@ class Manifest(_Part):
     precision: Literal["float32", "float64"]
     views: Annotated[tuple[ViewEntry, ...], Field(min_length=1, max_length=256)]
     provenance: dict[str, JsonValue]
+    evidence: bool = False

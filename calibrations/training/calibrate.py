@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..matching import Signal
 from ..tables import Table
 from .export import export
+from .keeping import with_evidence
 from .method import Method
 from .preprocessing import shared_crop
 from .recipe import as_recipe
@@ -59,7 +60,7 @@ def calibrate(
         raise InputError(f"the method {recipe.name} {need} --pretrain")
     pool = Pool(tables, group, shared_crop(recipe.preprocess))
     chosen = [pool.target(name, classes) for name in names]
-    models, traits = [], []
+    models, traits, results = [], [], []
     for target, unit in zip(chosen, units or [""] * len(chosen), strict=True):
         fit: Method = partial(fit_recipe, recipe)
         samples = target.samples
@@ -69,16 +70,18 @@ def calibrate(
         if pretrain is not None:
             samples = replace(samples, pretrain=pool.pretraining(pretrain, target.name))
         try:
-            model, trait = fit_and_validate(
+            model, trait, held_out = fit_and_validate(
                 replace(target, samples=samples), fit, recipe.outer_folds, kennard_stone, seed, progress
             )
         except InputError as error:
             raise InputError(f"{pool.source}, column {target.name!r}: {error}") from None
         models.append(model)
+        results.append((target.rows, held_out))
         traits.append(trait.model_copy(update={"method": recipe.name, "unit": unit}))
     record = provenance(pool, seed) | {
         "pretrain": None if pretrain is None else pretrain.source,
         "rows_given_their_groups_value": max(target.shared_values for target in chosen),
     }
     used = np.any([target.rows for target in chosen], axis=0)
-    return export(models, traits, pool.spectra[used], pool.groups[used], pool.axis, signal, record, seed)
+    calibration = export(models, traits, pool.spectra[used], pool.groups[used], pool.axis, signal, record, seed)
+    return with_evidence(calibration, tables, pool, used, results)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..calibration import Calibration
 from ..errors import InputError
+from ..evidence import HeldOut
 from ..manifest import Trait
 from ..matching import Signal
 from ..runtime import ONNX_ERRORS
@@ -16,6 +17,7 @@ from ..tables import Table
 from .export import export
 from .figures import export_tolerance, figures_of, half_interval
 from .foreign import ForeignModel, read_model
+from .keeping import held_out_of, with_evidence
 from .preprocessing import Preprocess, shared_crop
 from .request import check_request, provenance
 from .samples import MAX_CLASSES, MIN_SAMPLES, Pool
@@ -56,17 +58,20 @@ def import_model(
             raise InputError("its outputs are not probabilities that sum to 1. End it with a softmax")
     except _REFUSALS as error:
         raise InputError(f"{model}: {error}") from None
-    traits = [
+    measured = [
         _measured(_unmeasured(name, unit, classes, f"{steps.steps_}; {Path(model).name}", own), own, pool)
         for name, unit, own in zip(names, units or [""] * len(names), np.hsplit(outputs, len(names)), strict=True)
     ]
+    traits, record = [trait for trait, _, _ in measured], provenance(pool, seed)
     try:
-        return export([foreign], traits, pool.spectra, pool.groups, pool.axis, signal, provenance(pool, seed), seed)
+        calibration = export([foreign], traits, pool.spectra, pool.groups, pool.axis, signal, record, seed)
     except _REFUSALS as error:
         raise InputError(
             f"{model}: a block of spectra must give what each gives alone. Export the model for inference, "
             f"with a free batch size. The cause: {error}"
         ) from None
+    results = [(rows, held_out) for _, rows, held_out in measured]
+    return with_evidence(calibration, [table], pool, np.ones(len(outputs), bool), results)
 
 
 def _unmeasured(name: str, unit: str, classes: Sequence[str], summary: str, outputs: Array) -> Trait:
@@ -82,10 +87,10 @@ def _unmeasured(name: str, unit: str, classes: Sequence[str], summary: str, outp
     )
 
 
-def _measured(trait: Trait, outputs: Array, pool: Pool) -> Trait:
-    """With figures and an interval, if the table has lab values."""
+def _measured(trait: Trait, outputs: Array, pool: Pool) -> tuple[Trait, NDArray[np.bool_], HeldOut]:
+    """With figures and an interval, if the table has lab values; and the rows that have one, with their estimates."""
     if not pool.has_values(trait.name):
-        return trait
+        return trait, np.zeros(len(outputs), bool), HeldOut(*np.empty((3, 0)))
     target = pool.target(trait.name, bool(trait.classes))
     samples, outputs = target.samples, outputs[target.rows]
     if unknown := sorted(set(target.classes) - set(trait.classes)):
@@ -100,4 +105,4 @@ def _measured(trait: Trait, outputs: Array, pool: Pool) -> Trait:
         "tolerance": export_tolerance(samples.targets, outputs),
         "figures": {"prediction": figures_of(samples, outputs)},
     }
-    return trait.model_copy(update=measures)
+    return trait.model_copy(update=measures), target.rows, held_out_of(samples, outputs)

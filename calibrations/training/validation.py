@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from ..evidence import HeldOut
 from ..manifest import Trait
 from .figures import export_tolerance, figures_of, half_interval
 from .folds import group_means
+from .keeping import held_out_of
 from .method import Fitted, Method, Samples, held_out_outputs
 from .samples import Target
 from .sampling import kennard_stone
@@ -19,7 +21,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, steps done, st
 
 def fit_and_validate(
     target: Target, method: Method, fold_count: int, split: bool, seed: int, progress: Progress
-) -> tuple[Fitted, Trait]:
+) -> tuple[Fitted, Trait, HeldOut]:
     """The model of all samples. With `split`, the figures include those of a Kennard-Stone prediction set."""
     samples, fits = target.samples, count()
     total = 1 + fold_count + split
@@ -42,7 +44,7 @@ def fit_and_validate(
         new = samples.take(~training)
         figures["prediction"] = figures_of(new, fit(samples.take(training), seed).outputs(new.spectra))
     progress(target.name, total, total)
-    return model, Trait(
+    trait = Trait(
         name=target.name,
         classes=target.classes,
         method="",
@@ -52,6 +54,7 @@ def fit_and_validate(
         tolerance=export_tolerance(samples.targets, held_out),
         figures=figures,
     )
+    return model, trait, held_out_of(samples, held_out)
 
 
 def _kennard_stone_rows(samples: Samples, model: Fitted) -> NDArray[np.bool_]:
