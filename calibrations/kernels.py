@@ -6,26 +6,19 @@ chain while it is in the L1 cache, and alone, so its result does not depend on t
 
 import math
 from enum import IntEnum
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from .compiling import helper
 from .status import Status
 
 Floats = NDArray[np.floating[Any]]
-Function = TypeVar("Function")
 
-# Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
-FASTMATH = {"reassoc", "contract", "nsz"}
 FLAT_RELATIVE_SPREAD = 1e-6
 LEAST_REFLECTANCE = 1e-6  # noise can take a dark band below zero, which has no logarithm
-
-
-def _helper(function: Function) -> Function:
-    """Compiles without reference counts, so that a slice costs nothing. A helper may allocate nothing."""
-    return cast(Function, njit(fastmath=FASTMATH, error_model="numpy", _nrt=False)(function))  # type: ignore[call-overload]
 
 
 class Op(IntEnum):
@@ -43,7 +36,7 @@ class Op(IntEnum):
     LOW_RANK = 11
 
 
-@_helper
+@helper
 def _dot(left: Floats, right: Floats) -> Any:
     total = left.dtype.type(0)
     for band in range(left.size):
@@ -51,7 +44,7 @@ def _dot(left: Floats, right: Floats) -> Any:
     return total
 
 
-@_helper
+@helper
 def _mean(spectrum: Floats) -> Any:
     total = spectrum.dtype.type(0)
     for band in range(spectrum.size):
@@ -59,7 +52,7 @@ def _mean(spectrum: Floats) -> Any:
     return total / spectrum.dtype.type(spectrum.size)
 
 
-@_helper
+@helper
 def _screen(spectrum: Floats) -> int:
     first = spectrum[0]
     spread = spectrum.dtype.type(0)
@@ -72,14 +65,14 @@ def _screen(spectrum: Floats) -> int:
     return Status.OK.value
 
 
-@_helper
+@helper
 def _interpolate(spectrum: Floats, neighbours: NDArray[np.uint32], weights: Floats, out: Floats) -> None:
     for band in range(out.size):
         left = spectrum[neighbours[2 * band]]
         out[band] = left + weights[band] * (spectrum[neighbours[2 * band + 1]] - left)
 
 
-@_helper
+@helper
 def _snv(spectrum: Floats, out: Floats) -> None:
     mean = _mean(spectrum)
     squares = out.dtype.type(0)
@@ -90,7 +83,7 @@ def _snv(spectrum: Floats, out: Floats) -> None:
         out[band] = (spectrum[band] - mean) * scale
 
 
-@_helper
+@helper
 def _msc(spectrum: Floats, reference: Floats, out: Floats) -> None:
     mean, reference_mean = _mean(spectrum), _mean(reference)
     cross = squares = out.dtype.type(0)
@@ -103,7 +96,7 @@ def _msc(spectrum: Floats, reference: Floats, out: Floats) -> None:
         out[band] = (spectrum[band] - mean) * scale + reference_mean
 
 
-@_helper
+@helper
 def _filter(spectrum: Floats, matrix: Floats, window: int, out: Floats) -> None:
     """The middle row of the window x window matrix slides along the spectrum. The other rows make its two ends."""
     half, inner = window // 2, out.size - window + 1
@@ -137,7 +130,7 @@ def _filter(spectrum: Floats, matrix: Floats, window: int, out: Floats) -> None:
         out[row], out[half + inner + row] = start, end
 
 
-@_helper
+@helper
 def _detrend(spectrum: Floats, basis: Floats, terms: int, out: Floats) -> None:
     for band in range(out.size):
         out[band] = spectrum[band]
@@ -148,7 +141,7 @@ def _detrend(spectrum: Floats, basis: Floats, terms: int, out: Floats) -> None:
             out[band] -= weight * polynomial[band]
 
 
-@_helper
+@helper
 def _banded(spectrum: Floats, diagonals: Floats, window: int, out: Floats) -> None:
     """Each band becomes its own weighted sum of its neighbours. Row i weighs those i - window // 2 bands away."""
     out[:] = 0
@@ -160,7 +153,7 @@ def _banded(spectrum: Floats, diagonals: Floats, window: int, out: Floats) -> No
             part[at] += weights[at] * neighbours[at]
 
 
-@_helper
+@helper
 def _low_rank(spectrum: Floats, pairs: Floats, terms: int, out: Floats) -> None:
     """Each term reads a score with its first row, and adds that much of its second."""
     out[:] = 0
@@ -170,7 +163,7 @@ def _low_rank(spectrum: Floats, pairs: Floats, terms: int, out: Floats) -> None:
             out[band] += score * shape[band]
 
 
-@_helper
+@helper
 def _distances(centred: Floats, basis: Floats, inverse_variances: Floats) -> tuple[float, float]:
     """Hotelling's T² within the orthonormal basis, and the squared residual Q outside it."""
     t2, q = 0.0, float(_dot(centred, centred))
@@ -189,7 +182,7 @@ def _distances(centred: Floats, basis: Floats, inverse_variances: Floats) -> tup
     return t2, q
 
 
-@_helper
+@helper
 def _run_chain(
     spectrum: Floats, code: NDArray[np.int64], numbers: Floats, bands: NDArray[np.uint32], scratch: Floats, last: Floats
 ) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..kernels import FASTMATH
+from ..compiling import FASTMATH
 
 Array = NDArray[np.float64]
 
