@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ...kernels import FASTMATH
+from ...compiling import FASTMATH
 
 Array = NDArray[np.float64]
 LEAST_NEW_SHARE = 1e-12  # of the strongest band's variance: a smaller orthogonal part is rounding error
