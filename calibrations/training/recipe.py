@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 
 from ..errors import InputError
-from .auto.search import STEPS, Auto
+from .auto.search import Auto
 from .models import MODELS, classifier, regressor
 from .preprocessing import Preprocess
 from .registry import configure
@@ -83,7 +83,7 @@ def as_recipe(method: Any, classes: bool) -> Recipe:
         return read_recipe(Path(method), classes)
     name = str(method).strip().lower().replace("_", "-")
     if name == "auto":
-        return Recipe(name, Auto(), STEPS, outer_folds=5)
+        return Recipe(name, Auto(), outer_folds=5)
     if name in recipe_names():
         return replace(read_recipe(FOLDER / f"{name}.toml", classes, f"the method {name}"), name=name)
     if name in MODELS.names():

@@ -22,7 +22,7 @@ CHOICE_ROWS = 5000  # more would take longer, and choose no better among preproc
 
 def fit_recipe(recipe: Recipe, samples: Samples, seed: int) -> Fitted:
     if isinstance(recipe.model, Auto):
-        return fit_auto(recipe.model, recipe.preprocess, samples, seed)
+        return fit_auto(recipe.model, recipe.preprocess[0], samples, seed)
     if len(recipe.preprocess) == 1:
         return _fit_steps(recipe, recipe.preprocess[0], samples, seed)
     judged = samples.thinned(CHOICE_ROWS, seed)

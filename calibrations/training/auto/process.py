@@ -1,81 +1,73 @@
-"""A Gaussian process as a member of the blend."""
-
-from dataclasses import dataclass
+"""Fits a Gaussian process, and gives each row's outputs without its group in closed form."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
 from ...chain import Chain
-from ..graph import Graph
-from .evidence import Covariance, matern
+from .evidence import LEVEL_VARIANCE, Covariance, matern
+from .members import Bumps, Member
 from .spaces import Space
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
 JITTER = 1e-7
-OPERATIONS_PER_CENTRE = 60  # the root, the exponential and the rest, in multiplications' worth
-
-
-@dataclass(frozen=True)
-class Process:
-    label: str
-    chain: Chain
-    weights: Array  # (width, outputs)
-    bias: Array  # (outputs,)
-    projection: Array  # (width, components), to the space of the centres
-    offset: Array  # (components,)
-    centres: Array  # (centres, components)
-    duals: Array  # (centres, outputs)
-
-    @property
-    def operations(self) -> int:
-        each_centre = self.centres.shape[1] + self.duals.shape[1] + OPERATIONS_PER_CENTRE
-        return self.weights.size + self.projection.size + len(self.centres) * each_centre
-
-    def outputs(self, spectra: Array) -> Array:
-        features = self.chain.apply(spectra)
-        curved = matern(features @ self.projection + self.offset, self.centres) @ self.duals
-        return np.asarray(features @ self.weights + self.bias + curved)
-
-    def export(self, graph: Graph) -> str:
-        points = graph.linear(self.chain, self.projection, self.offset)
-        apart = graph.node("Sqrt", graph.node("Abs", graph.squared_distances(points, self.centres)))
-        kernel = graph.node("Div", graph.node("Add", apart, graph.constant(1)), graph.node("Exp", apart))
-        return graph.node("Gemm", kernel, graph.constant(self.duals), graph.linear(self.chain, self.weights, self.bias))
+GPOW=.5
+STUDENT_DEGREES = 4
 
 
 def fit_process(
-    space: Space, covariance: Covariance, targets: Array, groups: NDArray[np.intp], centre_rows: NDArray[np.intp]
-) -> tuple[Process, Array]:
-    """The process, and each row's outputs without its group. It is exact if every row is a centre."""
-    points = space.scores * covariance.curved_scales
-    centres, components = points[centre_rows], points.shape[1]
-    root = cholesky(matern(centres, centres) + JITTER * np.eye(len(centres)), lower=True)
+    chain: Chain,
+    mean: Array,
+    space: Space,
+    covariance: Covariance,
+    targets: Array,
+    groups: Indices,
+    centre_rows: Indices,
+    robust: bool,
+) -> tuple[Member, Array]:
+    """Exact if every row is a centre, and otherwise its Nyström approximation. `mean` is that of the features."""
+    points = space.columns * covariance.curved_scales
+    centres, columns = points[centre_rows], points.shape[1]
+    root = cholesky(matern(centres, centres) + JITTER * np.eye(len(centres)), lower=True, check_finite=False)
     root /= np.sqrt(covariance.curved_variance)
-    curved = solve_triangular(root, matern(points, centres).T, lower=True).T
-    design = np.column_stack([np.full(len(points), 1e3), space.scores * covariance.linear_scales, curved])
+    design = np.empty((len(points), 1 + columns + len(centres)))
+    design[:, 0], design[:, 1 : 1 + columns] = np.sqrt(LEVEL_VARIANCE), space.columns * covariance.linear_scales
+    design[:, 1 + columns :] = _solved(root, matern(points, centres))
     level = targets.mean(axis=0)
-    found, held_out = _ridge(design, targets - level, groups)
-    weights = space.basis @ (covariance.linear_scales[:, None] * found[1 : 1 + components])
+    # Scans of one sample share its lab error but not their own noise: they count as more than one row, and not as all.
+    noise = np.bincount(groups)[groups] ** GPOW
+    found, errors = ridge(design, targets - level, groups, noise)
+    if robust:
+        surprise = (errors**2).sum(axis=1)
+        noise = noise * (STUDENT_DEGREES + surprise / (surprise.mean() or 1)) / (STUDENT_DEGREES + 1)
+        found, _ = ridge(design, targets - level, groups, noise)
+    weights = space.basis @ (covariance.linear_scales[:, None] * found[1 : 1 + columns])
     projection = space.basis * covariance.curved_scales
-    duals = solve_triangular(root, found[1 + components :], lower=True, trans="T")
-    bias = level + 1e3 * found[0] - space.mean @ weights
-    process = Process(space.steps, space.chain, weights, bias, projection, -space.mean @ projection, centres, duals)
-    return process, held_out + level
+    heights = solve_triangular(root, found[1 + columns :], lower=True, trans="T")
+    bias = level + np.sqrt(LEVEL_VARIANCE) * found[0] - mean @ weights
+    return Member(chain, weights, bias, Bumps(projection, -mean @ projection, centres, heights)), targets - errors
 
 
-def _ridge(design: Array, targets: Array, groups: NDArray[np.intp]) -> tuple[Array, Array]:
-    """Coefficients under a unit prior, and outputs without each row's group. A group weighs as much as one row."""
-    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    share = 1 / np.sqrt(sizes[groups, None])
+def ridge(design: Array, targets: Array, groups: Indices, noise: Array) -> tuple[Array, Array]:
+    """Coefficients under a unit prior, given each row's noise variance, and each row's error without its group."""
+    share = 1 / np.sqrt(noise[:, None])
     design, weighted = design * share, targets * share
-    root = cholesky(design.T @ design + np.eye(design.shape[1]), lower=True)
-    lever = solve_triangular(root, design.T, lower=True).T
+    root = cholesky(design.T @ design + np.eye(design.shape[1]), lower=True, check_finite=False)
+    lever = _solved(root, design)
     rotated = lever.T @ weighted
     residuals = weighted - lever @ rotated
     errors = residuals / (1 - np.vecdot(lever, lever))[:, None]
-    for rows in np.split(np.argsort(groups, kind="stable"), sizes.cumsum()[:-1]):
-        if rows.size > 1:
-            own = lever[rows]
-            errors[rows] = solve(np.eye(rows.size) - own @ own.T, residuals[rows], assume_a="gen")
-    return solve_triangular(root, rotated, lower=True, trans="T"), targets - errors / share
+    for rows in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
+        own = lever[rows]
+        if rows.size > own.shape[1]:  # the same by Woodbury's identity, with the smaller matrix
+            inner = np.linalg.solve(np.eye(own.shape[1]) - own.T @ own, own.T @ residuals[rows])
+            errors[rows] = residuals[rows] + own @ inner
+        elif rows.size > 1:
+            errors[rows] = np.linalg.solve(np.eye(rows.size) - own @ own.T, residuals[rows])
+    return solve_triangular(root, rotated, lower=True, trans="T"), errors / share
+
+
+def _solved(root: Array, rows: Array) -> Array:
+    """Each row times the root's inverse transpose. The rows are used up."""
+    return np.asarray(solve_triangular(root, rows.T, lower=True, overwrite_b=True, check_finite=False).T)
