@@ -16,6 +16,8 @@ class Status(IntEnum):
     STALE_REFERENCE = 7
     TOO_OLD = 8  # shed unread, because it could no longer reach any gate in time
     UNSUITABLE = 9  # the calibrations cannot read this sensor
+    DOUBLE = 10  # touching objects that could not be split
+    CUT = 11  # by the edge of the belt or of the scan, or too long to be one object
 
 
 STATUS_NAMES = tuple(status.name.lower() for status in Status)

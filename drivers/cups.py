@@ -23,8 +23,9 @@ class Load(Protocol):
         """A cup on each lane given: scans (cups, scans, bands), true values (cups, traits), and which hold an item."""
 
 
-# Told of items as they are loaded: their lanes, the stamps of their centres at the sensor, and their true values.
-Witness = Callable[[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64]], None]
+# Told of items as they are loaded: their lanes, the stamps of their centres at the sensor, their true values, and
+# their places across the belt.
+Witness = Callable[[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]], None]
 
 
 class Cups:
@@ -72,7 +73,8 @@ class Cups:
             values, truth, occupied = values[:count], truth[:count], occupied[:count]
             self._items_left -= int(occupied.sum())
         if self._witness:
-            self._witness(lanes[occupied], first_scan_ns[occupied] + self._offsets_ns[-1] // 2, truth[occupied])
+            centres_ns = first_scan_ns[occupied] + self._offsets_ns[-1] // 2
+            self._witness(lanes[occupied], centres_ns, truth[occupied], np.zeros(centres_ns.size))
         rows = np.zeros(values.shape[:2], SCAN)
         rows["item"], rows["lane"], rows["position"] = cups[:, None], lanes[:, None], np.nan
         rows["scan"], rows["stamp_ns"] = np.arange(self._offsets_ns.size), first_scan_ns[:, None] + self._offsets_ns

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..sensor import Descriptor
+from .bands import absorptivities
 
 Array = NDArray[np.float64]
 TRAITS = ("ssc_brix", "vitc_mg_100g")
 FULL_SCALE_COUNTS = 65535
 REFERENCE_PERIOD_NS = 60 * 10**9
 
-# (centre in nm, standard deviation in nm, absorbance at the peak)
 _WATER = ((970, 32, 0.16), (1190, 42, 0.26), (1450, 58, 0.72))
 _WATER_PER_KELVIN = ((955, 18, 2.0e-4), (1412, 24, 1.2e-3), (1495, 35, -9.0e-4))
 _SUGAR_PER_BRIX = ((912, 14, 3.0e-4), (1205, 22, 6.0e-4), (1435, 30, 7.0e-4), (1585, 42, 1.2e-3), (1690, 16, 7.0e-4))
@@ -36,7 +36,7 @@ class Tomatoes:
         self.axis_nm = np.linspace(900.0, 1700.0, bands)
         self._tilt = (self.axis_nm - 1300) / 400
         kinds = _WATER, _WATER_PER_KELVIN, _SUGAR_PER_BRIX, _ASCORBIC_PER_MG, _ACIDS_AND_FIBRE
-        self._absorptivities = np.array([self._sum_of_bands(kind) for kind in kinds])
+        self._absorptivities = absorptivities(self.axis_nm, *kinds)
         self._dark = 1500 + 40 * self._random.standard_normal((lanes, bands))
         pixel_gains = 1 + 0.01 * self._random.standard_normal((lanes, bands))
         self._lamp_counts = 52000 * np.exp(-0.35 * self._tilt**2) * pixel_gains
@@ -94,10 +94,6 @@ class Tomatoes:
         counts, truth, _ = self.take(np.zeros(count, np.intp), 0)
         absorbance = -np.log10((counts.mean(axis=1) - dark) / (white - dark))
         return absorbance, (truth + self._random.normal(0, (0.1, 0.6), truth.shape)).round(2)
-
-    def _sum_of_bands(self, bands: tuple[tuple[float, float, float], ...]) -> Array:
-        centre, width, peak = np.array(bands).T
-        return np.asarray(np.exp(-0.5 * ((self.axis_nm[:, None] - centre) / width) ** 2) @ peak)
 
     def _lamp_level(self, now_ns: int) -> Array:
         """The lamp wanders by half a percent every ten minutes, more at short wavelengths, and ages 0.1 % an hour."""

@@ -1,0 +1,116 @@
+"""The streaming segmenter: camera lines in, and each object out as soon as it has ended."""
+
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..status import Status
+from .blobs import BLOB, find_blobs
+from .correction import Correction
+from .instructions import TILE
+from .settings import Segmenting
+from .shapes import OBJECT, shape_blobs
+from .spectra import mean_spectra
+
+STEP_LINES = 64  # lines taken at once, which bounds all scratch memory
+DTYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32))
+
+
+class Objects(NamedTuple):
+    rows: NDArray[np.void]  # of OBJECT
+    spectra: NDArray[np.float32]  # (objects, bands)
+
+
+class Segmenter:
+    """It keeps each block until the objects on it have ended, so a caller must not write to a block again.
+
+    `raw` asks for mean counts. Only saturation within `bands_read` leaves a pixel out.
+    """
+
+    def __init__(
+        self, settings: Segmenting, correction: Correction, saturation: float | None = None, bands_read: slice = slice(None), raw: bool = False
+    ) -> None:
+        self._settings, self._raw, self._saturation = settings, raw, np.float32(saturation or np.inf)
+        self._shape = bands, pixels = correction.gain.shape
+        if not all(0 <= band < bands for band in settings.background.bands):
+            raise InputError(f"the background rule reads bands {settings.background.bands}, and the camera has {bands}")
+        self._bands_read = bands_read.indices(bands)[:2]
+        self.ring_lines = settings.max_lines + STEP_LINES + 1
+        self._masks, self._addresses = np.zeros((self.ring_lines, pixels), np.uint8), np.zeros(self.ring_lines, np.int64)
+        self._blobs, self._runs = np.zeros(pixels + 2, BLOB), np.zeros((pixels // 2 + 1, 3), np.int64)
+        self._counts, self._ended = np.zeros(3, np.int64), np.empty(STEP_LINES * (pixels + 2), BLOB)
+        self._held: deque[tuple[int, NDArray[Any]]] = deque()  # blocks, each with the number of the line after it
+        self._like: NDArray[Any] = np.empty(0, np.uint16)
+        self._none = Objects(np.empty(0, OBJECT), np.empty((0, bands), np.float32))
+        self.next_line: int | None = None
+        self.use_correction(correction)
+
+    def use_correction(self, correction: Correction) -> None:
+        """Folds it into the background rule, which then works on counts."""
+        applied = correction.uncorrected() if self._raw else correction
+        self._dark, self._gain = (np.pad(array, ((0, 0), (0, TILE))) for array in applied)
+        bands, weights, threshold = self._settings.background
+        gain, dark = correction.gain[list(bands)], correction.dark[list(bands)]
+        own_weights = gain * np.array(weights, np.float32)[:, None]
+        alive = (gain != 0).all(axis=0)
+        live, dead = np.flatnonzero(alive), np.flatnonzero(~alive)
+        if not live.size:
+            raise InputError("in the bands that tell objects from the belt, the white is no brighter than the dark")
+        nearest = live[np.interp(dead, live, np.arange(live.size)).round().astype(int)]
+        thresholds = (threshold + (own_weights * dark).sum(axis=0)).astype(np.float32)
+        self._marking = np.array(bands, np.int64), own_weights, thresholds, np.column_stack([dead, nearest])
+
+    def push(self, lines: NDArray[Any], first_line: int | None = None) -> Objects:
+        """Takes consecutive lines (lines, bands, pixels). Numbers skipped before them are lost lines."""
+        if lines.shape[1:] != self._shape or lines.dtype not in DTYPES:
+            raise InputError(f"expected lines of {self._shape} in uint8, uint16 or float32, and got {lines.shape[1:]} in {lines.dtype}")
+        if not lines.flags.carray:
+            lines = lines.copy()
+        first_line = (self.next_line or 0) if first_line is None else first_line
+        found, status = [], Status.OK
+        if len(lines) and (first_line != self.next_line or lines.dtype != self._like.dtype):
+            status = Status.CUT if self.next_line is None else Status.GAP
+            found.append(self.finish(status))
+            self._like = np.empty(0, lines.dtype)
+        for start in range(0, len(lines), STEP_LINES):
+            found.append(self._step(lines[start : start + STEP_LINES], first_line + start, status if start == 0 else Status.OK))
+        return found[0] if len(found) == 1 else Objects(*(np.concatenate(part) for part in zip(self._none, *found, strict=True)))
+
+    def finish(self, status: Status = Status.CUT) -> Objects:
+        """Ends the stream here. What was still open comes out, marked."""
+        blobs = self._blobs[: self._counts[0]]
+        blobs = blobs[blobs["area"] >= self._settings.least_area]
+        blobs["status"] = np.maximum(blobs["status"], status)
+        found = self._objects(blobs) if len(blobs) else self._none
+        self._counts[:], self.next_line = 0, None
+        self._held.clear()
+        return found
+
+    def warm_up(self) -> None:
+        """Compiles the kernels for each type of pixel."""
+        for dtype in DTYPES:
+            self.push(np.zeros((1, *self._shape), dtype))
+            self._objects(self._ended[:0])
+            self.finish()
+
+    def _step(self, lines: NDArray[Any], first_line: int, status: Status) -> Objects:
+        settings = self._settings
+        count = find_blobs(
+            lines, first_line, status.value, *self._marking, settings.least_area, settings.max_lines,
+            self._masks, self._addresses, self._blobs, self._runs, self._counts, self._ended,
+        )  # fmt: skip
+        self.next_line = first_line + len(lines)
+        self._held.append((self.next_line, lines))
+        found = self._objects(self._ended[:count]) if count else self._none
+        while self._held and self._held[0][0] <= self._counts[2]:
+            self._held.popleft()
+        return found
+
+    def _objects(self, blobs: NDArray[np.void]) -> Objects:
+        rows, masks = shape_blobs(blobs, self._masks, float(self._settings.usual_area or np.inf), self._settings.trim)
+        spectra = np.empty((len(rows), self._shape[0]), np.float32)
+        mean_spectra(rows, masks, self._addresses, self._like, self._dark, self._gain, self._bands_read, self._saturation, spectra)
+        return Objects(rows, spectra)

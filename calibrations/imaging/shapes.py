@@ -1,0 +1,166 @@
+"""Judges each blob's shape: splits touching objects at their necks, marks doubles, and trims edges."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ..status import Status
+
+Rows = NDArray[np.void]
+Image = NDArray[np.int32]
+# `line` and `pixel` are its centroid. Its pixels to average are `masks[mask_at:]`, as its box of lines x pixels, or
+# there are none and `mask_at` is -1.
+OBJECT = np.dtype(
+    [
+        *[(name, "i8") for name in ("first", "last", "left", "right", "area", "status", "mask_at")],
+        *[("line", "f8"), ("pixel", "f8")],
+    ]
+)
+SUSPECT_AREA = 1.25  # times the usual area; a smaller blob is taken for one object
+DOUBLE_AREA = 1.7
+NECK_SHARE = 0.8  # a neck is narrower than this share of the smaller body
+LEAST_BODY_SHARE = 0.4  # of the radius of a disc of the usual area
+STRAIGHT, DIAGONAL = 5, 7  # steps of the chamfer distance
+
+
+@njit(cache=True)
+def _fill(blob: np.void, masks: NDArray[np.uint8], width: int, image: Image, stack: Image) -> None:
+    """Copies the blob, without its neighbours, into a flat image of its box with a border of one pixel."""
+    for row in range(blob["last"] - blob["first"] + 1):
+        mask = masks[(blob["first"] + row) % masks.shape[0]][blob["left"] : blob["right"] + 1]
+        own = image[(row + 1) * width + 1 :]
+        for at in range(mask.size):
+            own[at] = mask[at]
+    if image.sum() == blob["area"]:
+        return
+    stack[0], size = image.size - 2 * width + 1 + blob["inside"] - blob["left"], 1
+    image[stack[0]] = 2
+    while size:
+        size -= 1
+        here = stack[size]
+        for there in (here - 1, here + 1, here - width, here + width):
+            if image[there] == 1:
+                image[there], stack[size] = 2, there
+                size += 1
+    image >>= 1
+
+
+@njit(cache=True)
+def _depths(image: Image, width: int) -> Image:
+    """Each pixel's chamfer distance from the nearest pixel that is not of its own part."""
+    depths = np.where(image > 0, np.int32(1 << 30), np.int32(0))
+    for sign in (1, -1):
+        for step in range(width + 1, image.size - width - 1):
+            here = step if sign > 0 else image.size - 1 - step
+            if image[here]:
+                for back, length in ((1, STRAIGHT), (width, STRAIGHT), (width - 1, DIAGONAL), (width + 1, DIAGONAL)):
+                    there = here - sign * back
+                    depths[here] = min(depths[here], length + (depths[there] if image[there] == image[here] else 0))
+    return depths
+
+
+@njit(cache=True)
+def _split(image: Image, width: int, least_depth: float) -> int:
+    """A watershed on the depth: bodies grow from their middles, and merge unless they meet at a neck.
+
+    Numbers the parts from 1 in the image, and returns their count.
+    """
+    depths = _depths(image, width)
+    inside = np.flatnonzero(image)
+    bodies = np.full(image.size, -1, np.int64)  # each pixel points towards the deepest pixel of its body
+    for here in inside[np.argsort(-depths[inside], kind="mergesort")]:
+        bodies[here], deepest = here, -1
+        for there in (here - 1, here + 1, here - width, here + width, here - width - 1, here - width + 1, here + width - 1, here + width + 1):
+            if bodies[there] < 0:
+                continue
+            own, other = _top(bodies, here), _top(bodies, there)
+            if own != here and own != other:
+                larger, smaller = (own, other) if depths[own] >= depths[other] else (other, own)
+                if depths[smaller] < least_depth or depths[here] >= NECK_SHARE * depths[smaller]:
+                    bodies[smaller] = larger
+            if depths[there] > deepest:
+                bodies[here], deepest = there, depths[there]
+    count = 0
+    for here in inside:
+        if bodies[here] == here:
+            count += 1
+            image[here] = count
+    for here in inside:
+        image[here] = image[_top(bodies, here)]
+    return count
+
+
+@njit(cache=True)
+def _top(bodies: NDArray[np.int64], at: int) -> int:
+    while bodies[at] != at:
+        bodies[at] = bodies[bodies[at]]
+        at = bodies[at]
+    return at
+
+
+@njit(cache=True)
+def _measure(image: Image, width: int, part: int, blob: np.void, found: np.void) -> None:
+    area = line_sum = pixel_sum = bottom = right = 0
+    top = left = image.size
+    for row in range(1, image.size // width - 1):
+        own, count = image[row * width : (row + 1) * width], 0
+        for column in range(1, width - 1):
+            inside = own[column] == part  # without branches, which an outline would mispredict
+            count, pixel_sum = count + inside, pixel_sum + inside * column
+            left, right = min(left, column if inside else width), max(right, column * inside)
+        if count:
+            area, line_sum, top, bottom = area + count, line_sum + count * row, min(top, row), row
+    line, pixel = blob["first"] - 1, blob["left"] - 1
+    found["first"], found["last"], found["left"], found["right"] = line + top, line + bottom, pixel + left, pixel + right
+    found["area"], found["line"], found["pixel"] = area, line + line_sum / area, pixel + pixel_sum / area
+
+
+@njit(cache=True, nogil=True)
+def shape_blobs(blobs: Rows, masks: NDArray[np.uint8], usual_area: float, trim: int) -> tuple[Rows, NDArray[np.uint8]]:
+    """The objects, and their masks one after another. `usual_area` is infinite where it is not known."""
+    objects, kept = np.zeros(2 * blobs.size, OBJECT), np.empty(1024 * blobs.size, np.uint8)
+    count = used = 0
+    for blob in blobs:
+        width, parts = blob["right"] - blob["left"] + 3, 1
+        image = depths = np.zeros(width * (blob["last"] - blob["first"] + 3) * (blob["inside"] >= 0), np.int32)
+        if image.size:
+            _fill(blob, masks, width, image, np.empty(blob["area"], np.int32))
+            if blob["area"] > SUSPECT_AREA * usual_area and blob["status"] == Status.OK:
+                parts = _split(image, width, STRAIGHT * LEAST_BODY_SHARE * np.sqrt(usual_area / np.pi))
+            if trim:
+                depths = _depths(image, width)
+        if count + parts > objects.size:
+            objects = _grown(objects, count + parts)
+        for part in range(1, parts + 1):
+            found = objects[count]
+            count += 1
+            found["status"], found["mask_at"] = blob["status"], -1
+            if not image.size:
+                found["first"], found["last"], found["area"] = min(blob["first"], blob["last"]), blob["last"], blob["area"]
+                found["left"], found["right"] = blob["left"], blob["right"]
+                found["line"], found["pixel"] = (found["first"] + blob["last"]) / 2, (blob["left"] + blob["right"]) / 2
+                continue
+            _measure(image, width, part, blob, found)
+            if found["area"] > DOUBLE_AREA * usual_area:
+                found["status"] = found["status"] or Status.DOUBLE.value
+            # An object too thin to trim keeps its deepest pixels.
+            least_depth = min(STRAIGHT * trim + 1, depths[image == part].max()) if trim else 0
+            rows, columns = found["last"] - found["first"] + 1, found["right"] - found["left"] + 1
+            if used + rows * columns > kept.size:
+                kept = _grown(kept, used + rows * columns)
+            found["mask_at"] = used
+            for row in range(rows):
+                start = (found["first"] - blob["first"] + 1 + row) * width + found["left"] - blob["left"] + 1
+                own, own_depths, out = image[start:], depths[start:], kept[used:]
+                for column in range(columns):
+                    out[column] = (own[column] == part) & (own_depths[column] >= least_depth)
+                used += columns
+    return objects[:count], kept
+
+
+@njit(cache=True)
+def _grown(array: NDArray[np.generic], size: int) -> NDArray[np.generic]:
+    larger = np.empty(2 * size, array.dtype)
+    for at in range(array.size):
+        larger[at] = array[at]
+    return larger

@@ -1,0 +1,134 @@
+"""Each object's mean spectrum, read from the camera's own buffers once its shape is known. The belt is never read.
+
+Counts are summed down each column first, so an element is corrected once an object and not once a line.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ..compiling import helper
+from ..status import Status
+from .instructions import TILE, add_tile, pointer, prefetch
+
+Rows = NDArray[np.void]
+Floats = NDArray[np.float32]
+MOST_SATURATED_SHARE = 0.5
+
+
+@helper
+def _sum_tile(
+    places: NDArray[np.int64], masks: NDArray[np.uint8], like: NDArray[Any], pixels: int, left: int, saturation: np.float32, sums: Floats, counts: Floats
+) -> None:
+    """Sums down the columns of one tile, over the lines at these addresses."""
+    bands = sums.shape[0]
+    sums[:] = counts[:] = 0
+    # The processor cannot foresee reads so far apart, so each line is fetched while the one before it is summed.
+    for band in range(bands):
+        prefetch(places[0] + (band * pixels + left) * like.itemsize)
+    for row in range(places.size):
+        line, mask, ahead = pointer(places[row], like), masks[row], places[min(row + 1, places.size - 1)]
+        for at in range(TILE):
+            counts[at] += mask[at]
+        for band in range(bands):
+            start = band * pixels + left
+            prefetch(ahead + start * like.itemsize)
+            if like.itemsize > 2:
+                prefetch(ahead + start * like.itemsize + 64)
+            if start + TILE <= bands * pixels:
+                add_tile(sums[band], line, start, mask, saturation)
+            else:  # a whole tile would read past the end of the line
+                for at in range(bands * pixels - start):
+                    if mask[at]:
+                        sums[band, at] += line[start + at] if line[start + at] < saturation else np.nan
+
+
+@helper
+def _drop_saturated(
+    places: NDArray[np.int64], masks: NDArray[np.uint8], like: NDArray[Any], left: int, gain: Floats, bands_read: tuple[int, int], saturation: np.float32, sums: Floats
+) -> int:
+    """A glint leaves out its whole pixel: keeping its dimmer bands would bend the spectrum. Returns how many went."""
+    pixels, dropped = gain.shape[1] - TILE, 0
+    for band in range(bands_read[0], bands_read[1]):
+        for at in range(TILE):
+            if not np.isfinite(sums[band, at]) and gain[band, left + at]:
+                for row in range(places.size):
+                    value = pointer(places[row], like)[band * pixels + left + at]
+                    if masks[row, at] and not abs(np.float32(value)) < saturation:
+                        masks[row, at] = 0
+                        dropped += 1
+    return dropped
+
+
+@helper
+def _correct(sums: Floats, counts: Floats, left: int, dark: Floats, gain: Floats, totals: Floats, weights: Floats) -> None:
+    for band in range(sums.shape[0]):
+        own_sums, own_dark, own_gain = sums[band], dark[band][left:], gain[band][left:]
+        total = weight = np.float32(0)
+        for at in range(TILE):
+            live, summed = own_gain[at] != 0, own_sums[at]
+            total += ((summed if live else np.float32(0)) - counts[at] * own_dark[at]) * own_gain[at]
+            weight += counts[at] * np.float32(live)
+        totals[band], weights[band] = total, weight
+
+
+@helper
+def _lines_in_tile(
+    found: np.void, masks: NDArray[np.uint8], addresses: NDArray[np.int64], left: int, places: NDArray[np.int64], tile_masks: NDArray[np.uint8]
+) -> int:
+    """Lists the address and the mask of each line on which the object reaches into the tile, and returns their count."""
+    columns, rows = found["right"] - found["left"] + 1, 0
+    for row in range(found["last"] - found["first"] + 1):
+        start, mask, any_set = found["mask_at"] + row * columns + left - found["left"], tile_masks[rows], 0
+        mask[:] = 0
+        for at in range(max(0, found["left"] - left), min(TILE, found["right"] + 1 - left)):
+            mask[at] = masks[start + at]
+            any_set |= mask[at]
+        places[rows] = addresses[(found["first"] + row) % addresses.size]
+        rows += any_set
+    return rows
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def mean_spectra(
+    objects: Rows,
+    masks: NDArray[np.uint8],
+    addresses: NDArray[np.int64],
+    like: NDArray[Any],
+    dark: Floats,
+    gain: Floats,
+    bands_read: tuple[int, int],
+    saturation: np.float32,
+    spectra: Floats,
+) -> None:
+    """`addresses` is a ring with each recent line's place in memory, as (bands, pixels) values of `like`'s type.
+
+    `dark` and `gain` are padded with a tile of zeros after each band.
+    """
+    bands, pixels = gain.shape[0], gain.shape[1] - TILE
+    room = np.empty(bands * TILE + 16, np.float32)
+    sums = room[-np.int64(room.ctypes.data) % 64 // 4 :][: bands * TILE].reshape(bands, TILE)
+    counts, weights = np.empty(TILE, np.float32), np.empty(bands, np.float32)
+    tile_totals, tile_weights = np.empty(bands, np.float32), np.empty(bands, np.float32)
+    places, tile_masks = np.empty(addresses.size, np.int64), np.empty((addresses.size, TILE), np.uint8)
+    for number, found in enumerate(objects):
+        spectrum = spectra[number]
+        spectrum[:] = weights[:] = used = dropped = 0
+        # Tiles start on cache lines, as the time goes into waiting for memory.
+        first_left = found["left"] - (addresses[found["first"] % addresses.size] // like.itemsize + found["left"]) % TILE
+        for left in range(max(first_left, 0), found["right"] + 1 if found["mask_at"] >= 0 else 0, TILE):
+            rows = _lines_in_tile(found, masks, addresses, left, places, tile_masks)
+            for _ in range(2 if rows else 0):  # few tiles have a saturated pixel, and only those are read again
+                _sum_tile(places[:rows], tile_masks, like, pixels, left, saturation, sums, counts)
+                _correct(sums, counts, left, dark, gain, tile_totals, tile_weights)
+                if np.isfinite(tile_totals[bands_read[0] : bands_read[1]].sum()):
+                    spectrum += tile_totals
+                    weights += tile_weights
+                    used += int(counts.sum())
+                    break
+                dropped += _drop_saturated(places[:rows], tile_masks, like, left, gain, bands_read, saturation, sums)
+        spectrum /= weights
+        if dropped > MOST_SATURATED_SHARE * (used + dropped):
+            found["status"] = found["status"] or Status.SATURATED.value
