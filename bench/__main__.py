@@ -6,7 +6,7 @@ import json
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ("point", "line", "methods", "training")
+NAMES = ("accuracy", "point", "line", "methods", "training")
 
 
 def main() -> None:

@@ -59,6 +59,7 @@ def calibrate(
         need = "needs a table of cheap samples: give" if pretrain is None else "takes no second table: leave out"
         raise InputError(f"the method {recipe.name} {need} --pretrain")
     pool = Pool(tables, group, shared_crop(recipe.preprocess))
+    pool.join_repeats(names, classes)
     chosen = [pool.target(name, classes) for name in names]
     models, traits, results = [], [], []
     for target, unit in zip(chosen, units or [""] * len(chosen), strict=True):
@@ -80,6 +81,7 @@ def calibrate(
         traits.append(trait.model_copy(update={"method": recipe.name, "unit": unit}))
     record = provenance(pool, seed) | {
         "pretrain": None if pretrain is None else pretrain.source,
+        "repeats_recognised_by": " and ".join(dict.fromkeys(pool.repeats_recognised_by)) or None,
         "rows_given_their_groups_value": max(target.shared_values for target in chosen),
     }
     used = np.any([target.rows for target in chosen], axis=0)

@@ -35,9 +35,9 @@ def export(
 ) -> Calibration:
     """In float32 if that keeps every trait within its tolerance of the trained model, else in float64."""
     chains: list[Chain] = []
-    for model in models:
-        if model.chain not in chains:
-            chains.append(model.chain)
+    for chain in (chain for model in models for chain in getattr(model, "guarded_chains", [model.chain])):
+        if chain not in chains:
+            chains.append(chain)
     guarded = guarded_views(chains, spectra, fold_numbers(groups, LIMIT_FOLDS, seed))
     compared = spectra[_spread(len(spectra), COMPARED_SPECTRA)]
     outputs = np.hstack([model.outputs(compared) for model in models])

@@ -22,8 +22,13 @@ def sample_groups(spectra: NDArray[np.float64], labels: NDArray[np.str_] | None 
     for column in keys:
         first: dict[object, int] = {}
         first_alike += [first.setdefault(key, row) for row, key in enumerate(column)]
-    links = coo_array((np.ones(len(first_alike)), (np.tile(rows, len(keys)), first_alike)), shape=(rows.size,) * 2)
-    return np.asarray(connected_components(links, directed=False)[1], np.intp)
+    return joined(rows, np.array([np.tile(rows, len(keys)), first_alike], np.intp))
+
+
+def joined(groups: NDArray[np.intp], pairs: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The groups, numbered anew, once the rows of each of the pairs (2, pairs) share one."""
+    links = coo_array((np.ones(pairs.shape[1]), tuple(groups[pairs])), shape=(groups.max(initial=-1) + 1,) * 2)
+    return np.asarray(connected_components(links, directed=False)[1][groups], np.intp)
 
 
 def fold_numbers(

@@ -66,7 +66,7 @@ class Samples:
 class Fitted(Protocol):
     @property
     def chain(self) -> Chain:
-        """The preprocessing in whose space outliers are judged."""
+        """The preprocessing in whose space outliers are judged. A model with several also has `guarded_chains`."""
 
     @property
     def summary(self) -> str:

@@ -12,9 +12,10 @@ from ..chain import Chain
 from ..errors import InputError
 from ..matching import adapt
 from ..tables import Table
-from .folds import sample_groups
+from .folds import joined, sample_groups
 from .method import Samples
 from .preprocessing import Preprocess
+from .repeats import alike_pairs, column_pairs
 
 MIN_SAMPLES = 10
 MAX_CLASSES = 32
@@ -46,6 +47,27 @@ class Pool:
         places = [(table, row) for table in tables for row in range(len(table))]
         self.left_out = [places[at][0].place(places[at][1]) for at in np.flatnonzero(~self._usable)]
         self.groups = sample_groups(self.spectra, self._labels(group) if group else None)
+        self.repeats_recognised_by: list[str] = []
+
+    def join_repeats(self, names: Sequence[str], as_classes: bool) -> None:
+        """Without a group column, groups the rows that these targets' lab values show to be scans of one sample."""
+        for name in () if self.group else names:
+            target = self.target(name, as_classes)
+            rows, samples = np.flatnonzero(target.rows), target.samples
+            columns = column_pairs(self._tables, np.flatnonzero(self._usable)[rows], samples.values)
+            found = {f"the column {column!r}": pairs for column, pairs in columns if column != target.name}
+            if not found and not as_classes:
+                found["their spectra and lab values"] = alike_pairs(samples.spectra, samples.values)
+            # What leaves too few groups names a treatment or a level, not a sample.
+            options = {
+                how: groups
+                for how, pairs in found.items()
+                if (groups := joined(self.groups, rows[pairs])).max() < self.groups.max()
+                and not self._problem(replace(target, samples=replace(samples, groups=groups[rows])))
+            }
+            if options:
+                how, self.groups = min(options.items(), key=lambda option: option[1].max())
+                self.repeats_recognised_by.append(how)
 
     def target(self, name: str, as_classes: bool) -> Target:
         name = self._tables[0].find(name)

@@ -13,14 +13,11 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from sortline.calibrations.calibration import Calibration
+from sortline.calibrations.errors import InputError
 from sortline.calibrations.manifest import Trait, verdict_in_words
+from sortline.calibrations.wording import STAGES
 
 LOG_INTERVAL_S = 5
-STAGES = {
-    "cross_validation": "cross-validated",
-    "cross_validation_of_group_means": "averaged over each group's scans",
-    "prediction": "on the prediction set",
-}
 
 
 @contextmanager
@@ -40,24 +37,51 @@ def progress_display() -> Iterator[Callable[[str, int, int], None]]:
         yield show
 
 
-def report(calibration: Calibration, out: Path, as_json: bool) -> None:
+def report_path(out: Path, asked: Path | None, no_report: bool) -> Path | None:
+    """Where the report goes. It is checked before the work, so that none is lost."""
+    if no_report:
+        return None
+    from sortline.calibrations.report import refuse_to_overwrite
+
+    page = asked or out.parent / f"{out.stem}.html"
+    if page.resolve() == out.resolve():
+        raise InputError(f"{out}: the calibration and its report need two names. End the calibration's in .cal")
+    refuse_to_overwrite(page)
+    return page
+
+
+def report(calibration: Calibration, out: Path, page: Path | None, as_json: bool) -> None:
+    if page:
+        from sortline.calibrations.report import calibration_report, save
+
+        save(calibration_report(calibration, out.name), page)
     record: dict[str, Any] = calibration.provenance
     if count := record["unusable_rows"]:
         places = "; ".join(record["first_unusable_rows"])
         typer.echo(f"Left out {count} rows whose spectrum is flat or has empty bands: {places}", err=True)
     if count := record.get("rows_given_their_groups_value"):
         typer.echo(f"{count} rows without a lab value took that of their {record['group']}.", err=True)
+    if how := record.get("repeats_recognised_by"):
+        typer.echo(f"Repeated scans were recognised by {how}, and kept in one fold. --group overrides this.", err=True)
     if calibration.signal is None:
         typer.echo("Without --signal this predicts tables and replays, but a live sensor will refuse it.", err=True)
     if as_json:
-        traits = [trait.model_dump() | {"verdict": trait.verdict} for trait in calibration.traits]
-        print(json.dumps({"out": str(out), "traits": traits}))
+        traits = list(map(as_record, calibration.traits))
+        print(json.dumps({"out": str(out), "report": page and str(page), "traits": traits}))
     else:
         print(*map(describe, calibration.traits), f"Wrote {out} ({calibration.axis})", sep="\n")
+        if page:
+            print(f"Wrote {page}")
+
+
+def as_record(trait: Trait) -> dict[str, Any]:
+    return trait.model_dump() | {"verdict": trait.verdict}
 
 
 def describe(trait: Trait) -> str:
     lines = [f"{words}: {_figures(trait.figures[stage])}" for stage, words in STAGES.items() if stage in trait.figures]
+    if trait.figures.keys() & {"transfer", "correction"}:
+        del lines[1:]  # the others are of the calibration that it came from
     if not lines:
         lines = ["no lab values, so its error is unknown and it gives no interval"]
     elif trait.half_interval is not None:

@@ -35,7 +35,9 @@ class Blend:
         return np.asarray(softmax(total @ self.link[0] + self.link[1], axis=1) if self.link else total)
 
     def export(self, graph: Graph) -> str:
-        total = graph.node("Sum", *(one.export(graph, share) for one, share in zip(self.members, self.shares, strict=True)))
+        total = graph.node(
+            "Sum", *(one.export(graph, share) for one, share in zip(self.members, self.shares, strict=True))
+        )
         if not self.link:
             return total
         return graph.node("Softmax", graph.node("Gemm", total, *map(graph.constant, self.link)), axis=1)

@@ -23,10 +23,9 @@ from .spaces import bands, components, sharpened
 Array = NDArray[np.float64]
 SHARPENING_POWER = 0.6
 LEAST_TUNING_ROWS = 40
+LOT_ROWS = 10  # repeated scans would pass for a noise-free trait, so few rows of a group serve to tune
 PLS_COMPONENTS = 20
 PLS_DRAWS = 3
-DARKEST_SHARE = 0.02  # of a band's mean. Nearer to zero, a new spectrum may have no logarithm
-ROBUST=("sharp",)
 
 
 class Kind(StrEnum):
@@ -52,7 +51,7 @@ def try_kinds(
     chain, features = found
     mean, targets = features.mean(axis=0), samples.targets
     order, group_count = _one_of_each_group_first(samples.groups, seed)
-    tuning = order[: min(effort.tuning_rows, max(group_count, LEAST_TUNING_ROWS))]
+    tuning = order[: min(effort.tuning_rows, max(group_count, LEAST_TUNING_ROWS, len(samples) // LOT_ROWS))]
     standard = bands(features - mean)
     for kind in kinds:
         if kind == Kind.PLS:
@@ -67,8 +66,7 @@ def try_kinds(
             space = components(standard, relevance.linear_scales)
         covariance = Evidence(space, targets, tuning, kind == Kind.BANDS_THEN_COMPONENTS).likeliest(effort.evaluations)
         centre_rows = order[: min(effort.centres, most_centres(budget_us, space.columns.shape[1]))]
-        robust = kind.name in ROBUST and not samples.class_count
-        yield Trial(steps, kind, *fit_process(chain, mean, space, covariance, targets, samples.groups, centre_rows, robust))
+        yield Trial(steps, kind, *fit_process(chain, mean, space, covariance, targets, samples.groups, centre_rows))
 
 
 def _features(steps: str, samples: Samples) -> tuple[Chain, Array] | None:

@@ -16,11 +16,11 @@ class Effort:
     centres: int
     direct_rows: int  # a larger table is first screened
     screening_rows: int
-    finalists: int  # the processes that pass the screening
+    finalists: int  # the processes that pass the screening of a table just too large; fewer of a larger one
 
 
 EFFORTS = {
-    1: Effort(_FEW, 12, 300, 500, 300, 200, 2),
-    2: Effort(_USUAL, 25, 700, 1500, 500, 200, 3),
-    3: Effort(_MANY, 50, 1500, 3000, 1000, 600, 8),
+    1: Effort(_FEW, 12, 300, 500, 300, 150, 3),
+    2: Effort(_USUAL, 22, 650, 1500, 450, 180, 7),
+    3: Effort(_MANY, 50, 1500, 3000, 1000, 600, 16),
 }

@@ -12,8 +12,6 @@ from .spaces import Space
 Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 JITTER = 1e-7
-GPOW=.5
-STUDENT_DEGREES = 4
 
 
 def fit_process(
@@ -24,7 +22,6 @@ def fit_process(
     targets: Array,
     groups: Indices,
     centre_rows: Indices,
-    robust: bool,
 ) -> tuple[Member, Array]:
     """Exact if every row is a centre, and otherwise its Nyström approximation. `mean` is that of the features."""
     points = space.columns * covariance.curved_scales
@@ -36,12 +33,8 @@ def fit_process(
     design[:, 1 + columns :] = _solved(root, matern(points, centres))
     level = targets.mean(axis=0)
     # Scans of one sample share its lab error but not their own noise: they count as more than one row, and not as all.
-    noise = np.bincount(groups)[groups] ** GPOW
+    noise = np.sqrt(np.bincount(groups)[groups])
     found, errors = ridge(design, targets - level, groups, noise)
-    if robust:
-        surprise = (errors**2).sum(axis=1)
-        noise = noise * (STUDENT_DEGREES + surprise / (surprise.mean() or 1)) / (STUDENT_DEGREES + 1)
-        found, _ = ridge(design, targets - level, groups, noise)
     weights = space.basis @ (covariance.linear_scales[:, None] * found[1 : 1 + columns])
     projection = space.basis * covariance.curved_scales
     heights = solve_triangular(root, found[1 + columns :], lower=True, trans="T")

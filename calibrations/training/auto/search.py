@@ -20,7 +20,7 @@ from .effort import EFFORTS, Effort
 
 Plan = Mapping[str, Sequence[Kind]]  # what to fit after each preprocessing
 DARKEST_SHARE = 0.02  # of a band's mean. Nearer to zero than that, a new spectrum may well have no logarithm
-KINDS = list(Kind)
+LEAST_FINALISTS = 2
 
 
 class Auto(BaseEstimator):  # type: ignore[misc]
@@ -41,7 +41,7 @@ def fit_auto(settings: Auto, first_steps: str, samples: Samples, seed: int) -> F
     effort, budget_us = EFFORTS[settings.effort], settings.budget_us
     has_logarithm = (start > DARKEST_SHARE * np.abs(start.mean(axis=0))).all()
     tried = [steps for steps in effort.preprocessings if has_logarithm or "absorbance" not in steps]
-    plan: Plan = {f"{first_steps},{steps}": KINDS for steps in tried}
+    plan: Plan = {f"{first_steps},{steps}": list(Kind) for steps in tried}
     if len(samples) > effort.direct_rows:
         plan = _screened(plan, samples, effort, budget_us, seed)
     trials = _run(plan, samples, effort, budget_us, seed)
@@ -62,14 +62,16 @@ def fit_auto(settings: Auto, first_steps: str, samples: Samples, seed: int) -> F
         link = softmax_link(np.tensordot(shares, [trial.held_out for trial in trials], 1), samples.values)
     summary = f"a blend of {kept.sum()} of {len(trials)} models, about {cost_us(kept):.0f} µs an item"
     blend = Blend(guarded, tuple(compress(members, kept)), shares[kept], link, summary)
-    object.__setattr__(blend,"trials",trials)
+    object.__setattr__(blend, "trials", trials)
     return blend
 
 
 def _run(plan: Plan, samples: Samples, effort: Effort, budget_us: float, seed: int) -> list[Trial]:
     if np.ptp(samples.values) == 0:
         return []
-    return [trial for steps, kinds in plan.items() for trial in try_kinds(steps, kinds, samples, effort, budget_us, seed)]
+    return [
+        trial for steps, kinds in plan.items() for trial in try_kinds(steps, kinds, samples, effort, budget_us, seed)
+    ]
 
 
 def _products(trials: Sequence[Trial], samples: Samples) -> NDArray[np.float64]:
@@ -80,11 +82,13 @@ def _screened(plan: Plan, samples: Samples, effort: Effort, budget_us: float, se
     """The processes with the largest shares on a few rows, and PLS after their preprocessings."""
     few = samples.thinned(effort.screening_rows, seed)
     processes = {steps: [kind for kind in kinds if kind != Kind.PLS] for steps, kinds in plan.items()}
-    trials = _run(processes, few, replace(effort, evaluations=effort.evaluations // 2), budget_us, seed)
+    trials = _run(processes, few, replace(effort, evaluations=effort.evaluations // 3), budget_us, seed)
     if not trials:  # the few rows were all alike
         return {next(iter(plan)): list(Kind)}
     shares = best_shares(_products(trials, few), np.ones(len(trials), bool))
     finalists: dict[str, list[Kind]] = {}
-    for at in np.argsort(-shares, kind="stable")[: effort.finalists]:
+    for at in np.argsort(-shares, kind="stable")[
+        : max(LEAST_FINALISTS, effort.finalists * effort.direct_rows // len(samples))
+    ]:
         finalists.setdefault(trials[at].steps, [Kind.PLS]).append(trials[at].kind)
     return finalists
