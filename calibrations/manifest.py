@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from .axis import Unit
 from .matching import Signal
+from .wording import score
 
 FORMAT_VERSION = 1
 MAX_TRAITS = 32
@@ -49,8 +50,8 @@ class Trait(_Part):
 
 def verdict_of(figures: dict[str, Any]) -> Verdict:
     for name, (screening, sorting) in VERDICT_BARS.items():
-        if isinstance(score := figures.get(name), float | int):
-            return "fit" if score >= sorting else "screening" if score >= screening else "unfit"
+        if isinstance(value := figures.get(name), float | int):
+            return "fit" if value >= sorting else "screening" if value >= screening else "unfit"
     return "unvalidated"
 
 
@@ -65,8 +66,7 @@ def verdict_in_words(figures: dict[str, Any]) -> str:
         "screening": f"is under the {sorting} that sorting needs",
         "unfit": f"is under the {screening} that even rough screening needs",
     }[verdict]
-    score = figures[name] * 100 // 1 / 100  # rounded down, or 2.499 would read as 2.50 and fail
-    return f"{VERDICT_WORDS[verdict]}: {'RPD' if name == 'rpd' else name} {score:.2f} {reason}"
+    return f"{VERDICT_WORDS[verdict]}: {'RPD' if name == 'rpd' else name} {score(figures[name])} {reason}"
 
 
 class Limits(_Part):

@@ -8,7 +8,7 @@ import typer
 from sortline.calibrations.errors import InputError
 from sortline.drivers.errors import SetupError
 
-from .commands import calibrate, demo, import_model, line, predict
+from .commands import calibrate, demo, import_model, line, predict, upkeep
 
 app = typer.Typer(
     help="Grade every fruit or seed on a sorting line from its near-infrared spectrum.",
@@ -18,9 +18,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 _CALIBRATING: list[Callable[..., None]] = [calibrate.calibrate, predict.predict]
+_UPKEEP: list[Callable[..., None]] = [upkeep.select, upkeep.validate, upkeep.transfer, upkeep.cutoff]
 _RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail]
 _PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.belt]
-for command in _CALIBRATING + _RUNNING + _PROCESSES:
+for command in _CALIBRATING + _UPKEEP + _RUNNING + _PROCESSES:
     app.command()(command)
 app.command("import")(import_model.import_model)
 

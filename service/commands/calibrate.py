@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from . import GroupOption, JsonOption, SeedOption, SignalOption
+from . import GroupOption, JsonOption, NoReportOption, ReportOption, SeedOption, SignalOption
 
 
 def calibrate(
@@ -28,7 +28,9 @@ def calibrate(
     ] = None,
     budget_us: Annotated[
         float | None,
-        typer.Option(metavar="US", help="Microseconds that auto's blend may take for an item and trait; by default 50."),
+        typer.Option(
+            metavar="US", help="Microseconds that auto's blend may take for an item and trait; by default 50."
+        ),
     ] = None,
     pretrain: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Cheap samples that --method pcnn learns from first.")
@@ -50,15 +52,18 @@ def calibrate(
     ] = None,
     unit: Annotated[list[str] | None, typer.Option(help="The unit of each target, in order.")] = None,
     seed: SeedOption = 0,
+    report_file: ReportOption = None,
+    no_report: NoReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Build a calibration from lab tables, and measure its error by cross-validation."""
     from sortline.calibrations import archive, training
     from sortline.calibrations.tables import read_table
 
-    from .training_output import progress_display, report
+    from .training_output import progress_display, report, report_path
 
     archive.refuse_to_overwrite(out)
+    page = report_path(out, report_file, no_report)
     with progress_display() as progress:
         calibration = training.calibrate(
             [read_table(path) for path in tables],
@@ -80,4 +85,4 @@ def calibrate(
             progress=progress,
         )
     archive.save(calibration, out)
-    report(calibration, out, as_json)
+    report(calibration, out, page, as_json)

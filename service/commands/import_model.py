@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from . import GroupOption, JsonOption, SeedOption, SignalOption
+from . import GroupOption, JsonOption, NoReportOption, ReportOption, SeedOption, SignalOption
 
 
 def import_model(
@@ -22,15 +22,18 @@ def import_model(
     signal: SignalOption = None,
     unit: Annotated[list[str] | None, typer.Option(help="The unit of each target, in order.")] = None,
     seed: SeedOption = 0,
+    report_file: ReportOption = None,
+    no_report: NoReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Make a calibration of an ONNX model trained elsewhere."""
     from sortline.calibrations import archive, training
     from sortline.calibrations.tables import read_table
 
-    from .training_output import report
+    from .training_output import report, report_path
 
     archive.refuse_to_overwrite(out)
+    page = report_path(out, report_file, no_report)
     calibration = training.import_model(
         model,
         read_table(table),
@@ -44,4 +47,4 @@ def import_model(
         seed=seed,
     )
     archive.save(calibration, out)
-    report(calibration, out, as_json)
+    report(calibration, out, page, as_json)
