@@ -12,7 +12,7 @@ QUEUED_SCANS = 512  # past this the oldest are dropped, and show as skipped numb
 RECONNECT_S = 0.3
 GIVE_UP_NS = 2_000_000_000  # of silence past the limit, after which the connection is made again
 COMMAND_TIMEOUT_S = 20
-CLOSE_TIMEOUT_S = 5
+CLOSE_TIMEOUT_S = 3  # Aravis takes longer to let go of a dead camera
 
 
 class ReconnectingSensor(ABC):

@@ -11,14 +11,17 @@ from ..errors import SetupError
 
 
 def read_wavelengths_nm(path: Path) -> NDArray[np.float64]:
-    """An ENVI header, or text with a row a band, whose first column that is not a band number is in nm."""
+    """An ENVI header, or text with a row a band, whose first column that starts at 100 or more is in nm."""
     try:
         values = read_header(path).wavelengths_nm if path.suffix.lower() == ".hdr" else _column(path)
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}") from None
     if values is None or len(values) < 3:
         raise SetupError(f"{path} lists no wavelengths: write one in nm on each line, as ASCII or UTF-8 text")
-    if not ((np.diff(values) > 0).all() or (np.diff(values) < 0).all()) or not 100 <= values.min() < 1e6:
+    if (
+        not ((np.diff(values) > 0).all() or (np.diff(values) < 0).all())
+        or not 100 <= values.min() <= values.max() < 1e6
+    ):
         raise SetupError(f"{path}: wavelengths must be in nm, and rise or fall throughout")
     return values
 
@@ -36,9 +39,9 @@ def _column(path: Path) -> NDArray[np.float64] | None:
         try:
             rows += [[float(word) for word in re.split(r"[\s,;]+", line)]] if line else []
         except ValueError:
-            if rows:  # titles stand only above the numbers
+            if rows or re.match(r"[\d.]+([\s,;]|$)", line):  # a title stands above the numbers, and starts with none
                 raise SetupError(f"{path}, line {number}: {line[:40]} is not a row of numbers") from None
     if len({len(row) for row in rows}) > 1:
         raise SetupError(f"{path}: its rows have different numbers of columns")
     columns = np.array(rows, np.float64) if len(rows) == 1 else np.array(rows, np.float64).T
-    return next((column for column in columns if not (column[0] < 100 and (np.diff(column) == 1).all())), None)
+    return next((column for column in columns if column[0] >= 100), None)

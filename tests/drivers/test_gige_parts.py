@@ -41,6 +41,7 @@ def test_a_camera_without_a_clock_is_stamped_on_arrival():
         "900.5\n904\n907.25\n",
         "\ufeffwavelength\tfwhm\r\n900.5\t3.1\r\n\r\n904.0\t3.1\r\n907.25\t3.1\r\n",
         "# from the maker\nband;nm\n1;900.5\n2;904.0\n3;907.25",
+        "3.1 900.5\n3.2 904\n3.3 907.25",
         "900.5, 904, 907.25",
     ],
 )
@@ -56,6 +57,7 @@ def test_wavelength_files(tmp_path, text):
         ("0.9\n1.0\n1.1", "in nm"),
         ("900\n950\n920", "rise or fall"),
         ("900\noops\n920", "line 2"),
+        ("1,n/a\n2,904.5\n3,907.5\n4,910.5", "line 1"),
         ("", "lists no wavelengths"),
     ],
 )
