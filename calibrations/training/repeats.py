@@ -26,7 +26,7 @@ MAX_ROWS = 50_000  # the search for neighbours grows with the square of the rows
 
 
 def column_pairs(tables: Sequence[Table], rows: Indices, values: NDArray[Any]) -> Iterator[tuple[str, Indices]]:
-    """Each column that seems to name samples, and the pairs (2, pairs) that it joins among these of the tables' rows."""
+    """Each column that seems to name samples, and the pairs (2, pairs) that it joins among these rows."""
     sources = np.repeat(np.arange(len(tables)), list(map(len, tables)))[rows].astype(str)
     for name in dict.fromkeys(name for table in tables for name in table.columns):
         columns = [table.labels(name) if name in table.columns else np.full(len(table), "") for table in tables]

@@ -9,7 +9,7 @@ from ...chain import Chain
 from ...kernels import Op
 from .members import Member
 
-OPERATIONS_PER_US = 40_000
+OPERATIONS_PER_US = 60_000
 PER_CENTRE = 60  # the root, the exponential and the passes between them
 PER_BAND_AND_STEP = 15
 PER_BAND_AND_FILTER_TAP = 2
@@ -30,7 +30,7 @@ def operations(members: Sequence[Member], guarded: Sequence[Chain]) -> int:
 
 def of_member(member: Member) -> int:
     width, outputs = member.weights.shape
-    count = width * max(outputs, LEAST_COLUMNS)
+    count: int = width * max(outputs, LEAST_COLUMNS)
     if member.bumps:
         centres, columns = member.bumps.centres.shape
         count += width * columns + centres * (columns + outputs + PER_CENTRE)
@@ -38,7 +38,7 @@ def of_member(member: Member) -> int:
 
 
 def most_centres(budget_us: float, columns: int) -> int:
-    """So many that two such members fit the budget."""
+    """So many that two such members fit the budget, with room for the rest."""
     return max(LEAST_CENTRES, int(budget_us * OPERATIONS_PER_US / 3 / (columns + PER_CENTRE)))
 
 

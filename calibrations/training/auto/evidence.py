@@ -83,8 +83,8 @@ class Evidence:
         decay *= pull
         by_columns = np.array(
             [
-                np.vecdot(straight, pull @ straight, axis=0),
-                np.vecdot(points, decay @ points, axis=0) - decay.sum(axis=1) @ points**2,
+                (straight * (pull @ straight)).sum(axis=0),
+                (points * (decay @ points)).sum(axis=0) - decay.sum(axis=1) @ points**2,
             ]
         )
         by_linear, by_reach = by_parts = by_columns.sum(axis=1)

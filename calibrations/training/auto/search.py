@@ -61,9 +61,7 @@ def fit_auto(settings: Auto, first_steps: str, samples: Samples, seed: int) -> F
     if samples.class_count:
         link = softmax_link(np.tensordot(shares, [trial.held_out for trial in trials], 1), samples.values)
     summary = f"a blend of {kept.sum()} of {len(trials)} models, about {cost_us(kept):.0f} µs an item"
-    blend = Blend(guarded, tuple(compress(members, kept)), shares[kept], link, summary)
-    object.__setattr__(blend, "trials", trials)
-    return blend
+    return Blend(guarded, tuple(compress(members, kept)), shares[kept], link, summary)
 
 
 def _run(plan: Plan, samples: Samples, effort: Effort, budget_us: float, seed: int) -> list[Trial]:

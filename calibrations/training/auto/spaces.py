@@ -49,7 +49,8 @@ def components(space: Space, scales: Array | float = 1.0) -> Space:
     """Principal components of the scaled columns. How far they are whitened, overall and by rank, is left to tune."""
     vectors, log_spreads = _principal_axes(space.columns * scales)
     turn = (vectors.T * scales).T
-    regions = COMPONENT_SD * _regions(log_spreads.size, COMPONENT_REGIONS)
+    ranks = np.minimum(np.arange(log_spreads.size), log_spreads.argmin())  # those not whitened share one weight
+    regions = COMPONENT_SD * _regions(ranks[-1] + 1, COMPONENT_REGIONS)[ranks]
     shapes = np.column_stack([2 * COMPONENT_POWER_SD * log_spreads, regions])
     return Space(space.basis @ turn, space.columns @ turn, 2 * (COMPONENT_POWER - 1) * log_spreads, shapes)
 

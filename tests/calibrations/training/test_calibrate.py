@@ -61,14 +61,17 @@ def test_real_tables_keep_their_good_new_samples(data):
     assert 0.005 < np.mean(rejected) < 0.06
 
 
-def test_ungrouped_repeat_scans_would_flatter_the_error(data):
+def test_repeat_scans_would_flatter_the_error_if_they_were_not_recognised(data):
     table = read_table(data / "spectra/tomato_pulp_brix.csv")
-    grouped, ungrouped = (
-        np.mean([error_of(calibrate(table, "ssc_brix", group=group, seed=seed))["rmse"] for seed in range(3)])
-        for group in ("sample_id", None)
+    grouped, recognised, apart = (
+        np.mean(
+            [error_of(calibrate(table, "ssc_brix", group=group, method="pls", seed=seed))["rmse"] for seed in range(3)]
+        )
+        for group in ("sample_id", None, "scan")
     )
     assert 0.3 < grouped < 0.42
-    assert ungrouped < 0.9 * grouped
+    assert recognised == grouped
+    assert apart < 0.9 * grouped
 
 
 def test_shuffled_values_show_no_skill_even_with_every_row_repeated(tomatoes):
