@@ -13,23 +13,6 @@ from skl2onnx import to_onnx
 from sklearn.linear_model import Ridge
 
 from sortline.calibrations.tables import read_table
-from sortline.service.cli import main
-
-
-@pytest.fixture
-def sortline(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, which saves seconds of imports, and returns what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["sortline", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def rows_of(text):
@@ -82,7 +65,7 @@ def test_zero_padded_ends_can_be_cropped_away(sortline, data):
 
 def test_classes_are_printed_with_their_probability(sortline, data):
     table = data / "spectra/grape_sugar.csv"
-    printed = sortline("calibrate", table, "--target", "cultivar", "--classes", "--out", "c.cal")
+    printed = sortline("calibrate", table, "--target", "cultivar", "--classes", "--method", "pls", "--out", "c.cal")
     assert "PLS-DA" in printed.out
     assert "kappa" in printed.out
     rows = rows_of(sortline("predict", "c.cal", table).out)
