@@ -1,5 +1,7 @@
 """Fills a template, and writes the page."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,15 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {"number": number, "percent": "{:.1%}".format, "count": "{:,}".format}
 _TEMPLATES.filters |= {"score": score, "upper_first": lambda text: text[:1].upper() + text[1:]}
 _TEMPLATES.globals |= {"STAGES": STAGES, "WORDS": VERDICT_WORDS, "in_words": verdict_in_words}
+
+
+def _natural_order(names: Sequence[str]) -> list[int]:
+    """So that a class called 96 comes before one called 192."""
+    keys = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()) for name in names]
+    return sorted(range(len(names)), key=keys.__getitem__)
+
+
+_TEMPLATES.filters["natural_order"] = _natural_order
 
 
 def render(template: str, **values: Any) -> str:

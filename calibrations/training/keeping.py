@@ -55,7 +55,7 @@ def with_evidence(
     evidence = Evidence(
         spectra[_typical(pool.groups[used], worst)],
         distances[_some(len(spectra))],
-        tuple(HeldOut(*np.array(held_out)[:, _some(held_out.groups.size)]) for _, held_out in results),
+        tuple(_thinned(held_out) for _, held_out in results),
     )
     return replace(calibration, evidence=evidence, provenance=calibration.provenance | record)
 
@@ -85,6 +85,11 @@ def _typical(groups: NDArray[np.intp], distances: Array) -> NDArray[np.intp]:
     repeats = np.ones(groups.size, bool)
     repeats[np.unique(groups[order], return_index=True)[1]] = False
     return np.sort(order[np.lexsort((repeats, distances[order] > 3))][:KEPT_SPECTRA])
+
+
+def _thinned(held_out: HeldOut) -> HeldOut:
+    ends = np.argsort(held_out.measured)[[0, -1]] if held_out.measured.size else np.empty(0, np.intp)
+    return HeldOut(*np.array(held_out)[:, np.union1d(_some(held_out.measured.size), ends)])
 
 
 def _some(rows: int) -> NDArray[np.intp]:

@@ -11,6 +11,7 @@ from ..evidence import HeldOut
 from .significance import Finding
 
 Array = NDArray[np.float64]
+LEAST_GAIN = 0.01  # of the RMSE: with thousands of samples, a trifle is significant
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def offer_for(rows: HeldOut, measured: Array, estimated: Array, findings: Mappin
         offers.append(_fitted("bias", rows, measured, estimated))
     if (slope := findings.get("slope")) and slope.significant and slope.value > 0:
         offers.append(_fitted("slope", rows, measured, estimated))
-    return min((offer for offer in offers if offer.rmse < _rmse(rows)), key=lambda offer: offer.rmse, default=None)
+    worthwhile = [offer for offer in offers if offer.rmse < (1 - LEAST_GAIN) * _rmse(rows)]
+    return min(worthwhile, key=lambda offer: offer.rmse, default=None)
 
 
 def _fitted(kind: Literal["bias", "slope"], rows: HeldOut, measured: Array, estimated: Array) -> Offer:

@@ -17,6 +17,7 @@ from .significance import Finding
 
 ADVISED_SAMPLES = 20
 MANY_DISTRUSTED = 0.15  # five times what the outlier limits are set to reject
+GROWN_ERROR = 1.1
 RECALIBRATE = "Calibrate again with this table beside the old."
 
 
@@ -39,7 +40,8 @@ class TraitValidation:
     @property
     def outcome(self) -> Literal["holds", "correctable", "worse", "unknown"]:
         failed = {name for name, finding in self.findings.items() if finding.significant}
-        if self._is_unfamiliar or failed & {"sep", "error_rate"} or (failed and not self.offer):
+        has_grown = self.figures.get("rmse", 0) > GROWN_ERROR * self.trait.quoted_figures.get("rmse", np.inf)
+        if self._is_unfamiliar or failed & {"sep", "error_rate"} or (failed and has_grown and not self.offer):
             return "worse"
         return "correctable" if self.offer else "holds" if self.trait.quoted_figures else "unknown"
 
@@ -47,14 +49,14 @@ class TraitValidation:
     def advice(self) -> list[str]:
         """A headline, and then sentences."""
         lines = {
-            "holds": ["The calibration holds.", "No test finds a change, so no correction is offered."],
+            "holds": ["The calibration holds.", "No test finds a change that matters, so no correction is offered."],
             "correctable": ["The calibration has drifted, and can be corrected."],
             "worse": ["The calibration does worse here than it claims.", RECALIBRATE],
             "unknown": ["The calibration claims no error to compare with.", "Import it again with this table."],
         }[self.outcome]
         if offer := self.offer:
-            change = f"{offer.intercept:+.4g}"
-            how = f"add {change}" if offer.kind == "bias" else f"multiply by {offer.slope:.4g} and add {change}"
+            change = f"{'add' if offer.intercept > 0 else 'subtract'} {number(abs(offer.intercept), 4)}"
+            how = change if offer.kind == "bias" else f"multiply by {offer.slope:.4g} and {change}"
             lines.append(
                 f"The tests support a {offer.kind} correction: {how}. On samples left out, "
                 f"it takes the RMSE from {number(self.figures['rmse'])} to {number(offer.rmse)}."

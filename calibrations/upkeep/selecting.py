@@ -54,7 +54,8 @@ def select(
     is_done = np.zeros(len(means), bool)
     if measured:
         is_done[groups[table.labels(measured)[rows] != ""]] = True
-    if not 1 <= count <= (available := int(np.sum(is_usual & ~is_done))):
+    available = int(np.sum(is_usual & ~is_done))
+    if not 1 <= count <= available:
         raise InputError(f"{table.source}: cannot choose {count} of its {available} separate, unmeasured samples")
     usual = np.flatnonzero(is_usual)
     features = _features(_scores(np.vstack([means[usual], known])))

@@ -84,7 +84,8 @@ def _held_out_shifts(calibration: Calibration, pairs: Pairs, names: Sequence[str
     predictor, folds = calibration.predictor(), pairs.samples % FOLDS
 
     def outputs(spectra: Array) -> Array:
-        return predictor.outputs(np.pad(spectra, ((0, 0), (span.start, len(calibration.axis) - span.stop)))) * 1.0
+        whole = np.pad(spectra, ((0, 0), (span.start, len(calibration.axis) - span.stop)))
+        return predictor.outputs(whole).astype(np.float64)
 
     wanted = outputs(pairs.old)
     shifts = np.empty((len(names), *wanted.shape))

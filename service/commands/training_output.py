@@ -15,7 +15,7 @@ from rich.progress import Progress
 from sortline.calibrations.calibration import Calibration
 from sortline.calibrations.errors import InputError
 from sortline.calibrations.manifest import Trait, verdict_in_words
-from sortline.calibrations.wording import STAGES
+from sortline.calibrations.wording import STAGES, score
 
 LOG_INTERVAL_S = 5
 
@@ -93,9 +93,10 @@ def describe(trait: Trait) -> str:
 def _figures(figures: Any) -> str:
     formats = {
         "accuracy": "accuracy {:.1%}",
-        "kappa": "kappa {:.2f}",
+        "kappa": "kappa {}",
         "rmse": "RMSE {:.3g}",
         "r2": "R² {:.2f}",
-        "rpd": "RPD {:.1f}",
+        "rpd": "RPD {}",
     }
+    figures = figures | {name: score(figures[name]) for name in ("kappa", "rpd") if name in figures}
     return ", ".join(text.format(figures[name]) for name, text in formats.items() if name in figures)

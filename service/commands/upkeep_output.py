@@ -58,6 +58,7 @@ def show_transfer(calibration: Calibration, out: Path, as_json: bool) -> None:
     for name, error in change["added_error_by_method"].items():
         print(f"  {name:15} {error:7.1%}" + "  chosen" * (name == change["method"]))
     print(*map(describe, calibration.traits), f"Wrote {out}", sep="\n")
+    print("Pairs show the instrument as it was when they were scanned. Follow it with sortline validate.")
 
 
 def show_cutoff(found: Cutoff, as_json: bool) -> None:
