@@ -11,7 +11,7 @@ ORDER = np.dtype(
     [
         ("item", "<i8"),  # the sink's running number
         ("target_mm", "<f8"),  # the belt's position when the item's centre is at the outlet
-        ("length_mm", "<f4"),  # along the belt; 0 for a fruit in a cup
+        ("span_mm", "<f4"),  # the outputs are on for this much of the belt, centred on the target
         ("outlet", "<u4"),  # which of the actuator's gates
         ("output", "<u4"),  # the first of the actuator's outputs to pulse
         ("outputs", "<u4"),  # how many: one gate, or the nozzles under a seed
@@ -21,6 +21,7 @@ REPORT = np.dtype([("item", "<i8"), ("error_us", "<f4"), ("outcome", "<u4")])
 NO_REPORTS = np.empty(0, REPORT)
 MAX_IN_FLIGHT = 1 << 18
 NEVER_NS = 2**62
+REBASE_MM = 1e6  # a position leaps by this when its count starts again, which leaves every waiting order late
 KEEP, ON, OFF = 0, 1, 2  # commands to an output. ON may repeat, where pulses merge
 
 
@@ -35,13 +36,14 @@ class Outcome(IntEnum):
     FAILED = 5  # the device did not confirm the pulse in time
     UNTRACKED = 6  # its position on the belt is unknown
     STOPPED = 7  # the sink stopped first
+    REPEAT = 8  # a second sight of one fruit, after a doubled trigger or a reversal. The first one counts
 
 
 OUTCOME_NAMES = tuple(outcome.name.lower() for outcome in Outcome)
 
 
 class Motion(NamedTuple):
-    """Where the belt was at one moment of the sink's monotonic clock."""
+    """Where the belt was at one moment of the sink's monotonic clock. NaN where that is not known."""
 
     stamp_ns: int
     position_mm: float
@@ -53,13 +55,11 @@ class Motion(NamedTuple):
 
 @dataclass(frozen=True)
 class Gate:
-    """One outlet's valves. A pulse is centred on the item, lasts its length plus the dwell, and leaves a lead early."""
+    """One outlet's valves."""
 
     outputs: range  # among the actuator's, in the order of lanes or nozzles
-    lead_ms: float
-    dwell_ms: float
-    max_open: int | None = None
-    max_duty: float = 1.0
+    lead_ms: float  # from switching an output until its valve acts
+    holds: bool = True  # stays open if the belt stops under a pulse. A nozzle does not
 
 
 class Actuator(Protocol):

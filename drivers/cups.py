@@ -1,4 +1,4 @@
-"""Cups passing a sensor at a steady rate, for replays and simulations. It has no clock."""
+"""Cups passing a sensor, for replays and simulations. It has no clock."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -28,22 +28,30 @@ class Load(Protocol):
 Witness = Callable[[NDArray[np.intp], NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]], None]
 
 
+# When the belt first brings each of these cups, or camera lines, to the sensor. They are numbered from 0.
+Timetable = Callable[[NDArray[np.int64]], NDArray[np.int64]]
+
+
+def steady(start_ns: int, period_ns: float) -> Timetable:
+    return lambda numbers: start_ns + (numbers * period_ns).astype(np.int64)
+
+
 class Cups:
     def __init__(
         self,
         load: Load,
-        start_ns: int,
-        period_ns: float,
+        timetable: Timetable,
         scan_interval_ns: float,
         items: int | None,
         witness: Witness | None = None,
     ) -> None:
-        self._load, self._start_ns, self._period_ns, self._witness = load, start_ns, period_ns, witness
+        self._load, self._timetable, self._witness = load, timetable, witness
+        start_ns, second_ns = timetable(np.arange(2)).tolist()
         self._items_left = items
         self.descriptor = load.descriptor(start_ns)
         self._offsets_ns = (np.arange(self.descriptor.scans_per_item) * scan_interval_ns).astype(np.int64)
         row_bytes = 4 * self.descriptor.lanes * self._offsets_ns.size * len(self.descriptor.axis)
-        self._chunk_cups = max(1, min(CHUNK_BYTES // row_bytes, int(CHUNK_NS / period_ns)))
+        self._chunk_cups = max(1, min(CHUNK_BYTES // row_bytes, CHUNK_NS // max(1, second_ns - start_ns)))
         self._next_cup = self._taken = 0
         self._fill()
 
@@ -64,7 +72,7 @@ class Cups:
         cups, lanes = np.divmod(np.arange(self._chunk_cups * self.descriptor.lanes), self.descriptor.lanes)
         cups += self._next_cup
         self._next_cup += self._chunk_cups
-        first_scan_ns = self._start_ns + (cups * self._period_ns).astype(np.int64)
+        first_scan_ns = self._timetable(cups)
         self.descriptor = self._load.descriptor(int(first_scan_ns[0]))
         values, truth, occupied = self._load.take(lanes, int(first_scan_ns[0]))
         if self._items_left is not None:

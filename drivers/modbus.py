@@ -32,10 +32,19 @@ class ModbusLink:
             coils = [coil for _, coil in run]
             self._ask(self._client.write_coils, coils[0], [levels[coil] for coil in coils])
 
+    def write_registers(self, address: int, values: list[int]) -> None:
+        self._ask(self._client.write_registers, address, values)
+
+    def read_registers(self, address: int, count: int) -> list[int]:
+        values: list[int] = self._ask(self._client.read_holding_registers, address, count=count).registers
+        if len(values) != count:
+            raise OSError(f"{self._name} gave {len(values)} registers for {count}")
+        return values
+
     def close(self) -> None:
         self._client.close()
 
-    def _ask(self, request: Callable[..., ModbusPdu], address: int, *values: Any, **options: Any) -> ModbusPdu:
+    def _ask(self, request: Callable[..., ModbusPdu], address: int, *values: Any, **options: Any) -> Any:
         try:
             reply = request(address, *values, device_id=self._device_id, **options)
         except (ModbusException, OSError) as error:

@@ -9,43 +9,19 @@ from numpy.typing import NDArray
 from .actuator import KEEP, MAX_IN_FLIGHT, NEVER_NS, OFF, ON, ORDER, REPORT, Gate, Motion, Outcome
 
 LATE_SHARE = 0.25  # a pulse starts within this share of its length, or not at all
-DUTY_WINDOW_NS = 1e9
 REPORTS_A_STEP = 4096
 
-_GATE = np.dtype(
-    [
-        ("first", "i8"),
-        ("stop", "i8"),
-        ("ahead_ns", "f8"),
-        ("dwell_ns", "f8"),
-        ("max_open", "i8"),
-        ("max_duty", "f8"),
-        ("waiting", "i8"),
-    ]
-)
-_OUTPUT = np.dtype([("off_ns", "i8"), ("used_ns", "f8"), ("used_at_ns", "i8")])  # off_ns is 0 while it is off
+_GATE = np.dtype([("first", "i8"), ("stop", "i8"), ("lead_ns", "f8"), ("holds", "i8"), ("waiting", "i8")])
+_OUTPUT = np.dtype([("from_mm", "f8"), ("until_mm", "f8"), ("on", "i8")])
 Rows = NDArray[np.void]
 
 
 class PulseQueue:
-    """Orders wait by belt position, not by time, so a change of speed moves their pulses with the items."""
+    """Outputs follow the belt's position like cams, so ramps, stops and reversals move the pulses with the items."""
 
     def __init__(self, gates: Sequence[Gate]) -> None:
-        self._gates = np.array(
-            [
-                (
-                    gate.outputs.start,
-                    gate.outputs.stop,
-                    (gate.lead_ms + gate.dwell_ms / 2) * 1e6,
-                    gate.dwell_ms * 1e6,
-                    gate.max_open or len(gate.outputs),
-                    gate.max_duty,
-                    0,
-                )
-                for gate in gates
-            ],
-            _GATE,
-        )
+        rows = [(gate.outputs.start, gate.outputs.stop, gate.lead_ms * 1e6, gate.holds, 0) for gate in gates]
+        self._gates = np.array(rows, _GATE)
         self._heaps = np.empty((len(gates), MAX_IN_FLIGHT + 1), ORDER)  # memory is taken only as it fills
         self._outputs = np.zeros(max(gate.outputs.stop for gate in gates), _OUTPUT)
         self._reports = np.empty(REPORTS_A_STEP, REPORT)
@@ -74,12 +50,12 @@ class PulseQueue:
 
     def forget_outputs(self) -> None:
         """The device has switched everything off."""
-        self._outputs["off_ns"] = 0
+        self._outputs[:] = 0
 
 
 @njit(cache=True)
 def _start_mm(order: np.void) -> float:
-    return float(order["target_mm"] - order["length_mm"] / 2)
+    return float(order["target_mm"] - order["span_mm"] / 2)
 
 
 @njit(cache=True)
@@ -112,32 +88,6 @@ def _pop(heap: Rows, gate: np.void) -> None:
 
 
 @njit(cache=True)
-def _open(gate: np.void, outputs: Rows, order: np.void, now_ns: int, off_ns: int, commands: NDArray[np.uint8]) -> bool:
-    """Opens all of the order's valves, or none if that would pass a limit."""
-    wanted = range(order["output"], order["output"] + order["outputs"])
-    if gate["max_open"] < gate["stop"] - gate["first"]:
-        opened = 0
-        for at in range(gate["first"], gate["stop"]):
-            opened += outputs[at]["off_ns"] > 0 or wanted.start <= at < wanted.stop
-        if opened > gate["max_open"]:
-            return False
-    for at in wanted:
-        # A leaky bucket of open time: it drains at the duty allowed.
-        output = outputs[at]
-        output["used_ns"] = max(0.0, output["used_ns"] - gate["max_duty"] * (now_ns - output["used_at_ns"]))
-        output["used_at_ns"] = now_ns
-        more_ns = max(0, off_ns - max(output["off_ns"], now_ns))
-        if gate["max_duty"] < 1 and output["used_ns"] + more_ns > gate["max_duty"] * DUTY_WINDOW_NS:
-            return False
-    for at in wanted:
-        output = outputs[at]
-        output["used_ns"] += max(0, off_ns - max(output["off_ns"], now_ns))
-        output["off_ns"] = max(output["off_ns"], off_ns)
-        commands[at] = ON
-    return True
-
-
-@njit(cache=True)
 def _advance(
     heaps: Rows,
     gates: Rows,
@@ -148,32 +98,44 @@ def _advance(
     commands: NDArray[np.uint8],
     reports: Rows,
 ) -> tuple[int, int, int]:
-    count, due_ns, useful_until_ns = 0, NEVER_NS, NEVER_NS
-    for at, output in enumerate(outputs):
-        commands[at] = KEEP
-        if 0 < output["off_ns"] <= now_ns:
-            commands[at], output["off_ns"] = OFF, 0
+    count, wait_ns, useful_ns = 0, 1e12, 1e12
+    ns_a_mm = 1 / speed_mm_ns if speed_mm_ns > 0 else np.inf
+    commands[:] = KEEP
     for number, gate in enumerate(gates):
-        heap = heaps[number]
-        while gate["waiting"] and speed_mm_ns > 0:
+        heap, at_mm = heaps[number], position_mm + speed_mm_ns * gate["lead_ns"]  # where it is once a valve has acted
+        while gate["waiting"] and not np.isnan(at_mm):
             order = heap[0]
-            overdue_ns = (position_mm - _start_mm(order)) / speed_mm_ns + gate["ahead_ns"]
-            if overdue_ns < 0 or count == reports.size:
-                due_ns = min(due_ns, now_ns + int(np.ceil(min(-overdue_ns, 1e12))))
+            overdue_mm = at_mm - _start_mm(order)
+            if overdue_mm < 0:
+                wait_ns = min(wait_ns, -overdue_mm * ns_a_mm)
                 break
-            length_ns = min(gate["dwell_ns"] + order["length_mm"] / speed_mm_ns, 1e12)
+            if count == reports.size:
+                wait_ns = 0.0
+                break
             report = reports[count]
-            report["item"], report["error_us"] = order["item"], np.nan
-            if overdue_ns > LATE_SHARE * length_ns:
-                report["outcome"] = Outcome.LATE.value
-            elif _open(gate, outputs, order, now_ns, now_ns + int(length_ns - overdue_ns), commands):
-                report["outcome"], report["error_us"] = Outcome.FIRED.value, overdue_ns / 1e3
-                useful_until_ns = min(useful_until_ns, now_ns + int(length_ns / 2 - overdue_ns))
-            else:
-                report["outcome"] = Outcome.VALVE_LIMIT.value
+            report["item"], report["outcome"], report["error_us"] = order["item"], Outcome.LATE.value, np.nan
+            if overdue_mm <= LATE_SHARE * order["span_mm"]:
+                report["outcome"] = Outcome.FIRED.value
+                report["error_us"] = overdue_mm * ns_a_mm / 1e3 if speed_mm_ns > 0 else np.nan
+                useful_ns = min(useful_ns, (order["span_mm"] / 2 - overdue_mm) * ns_a_mm)
+                for at in range(order["output"], order["output"] + order["outputs"]):
+                    output = outputs[at]
+                    if not output["from_mm"] <= at_mm < output["until_mm"]:
+                        output["from_mm"], output["until_mm"] = _start_mm(order), -np.inf
+                    output["until_mm"] = max(output["until_mm"], _start_mm(order) + order["span_mm"])
+                    commands[at] = ON  # even if it is on, to start a device's pulse timer again
             count += 1
             _pop(heap, gate)
-    for output in outputs:
-        if output["off_ns"]:
-            due_ns = min(due_ns, output["off_ns"])
-    return count, due_ns, useful_until_ns
+        for at in range(gate["first"], gate["stop"]):
+            output = outputs[at]
+            if at_mm >= output["until_mm"]:
+                output["until_mm"] = output["from_mm"]  # done, even if the belt comes back
+            on = output["from_mm"] <= at_mm < output["until_mm"] and (
+                gate["holds"] or speed_mm_ns > 0 or commands[at] == ON
+            )
+            if on != output["on"]:
+                commands[at], output["on"] = ON if on else OFF, on
+            if output["from_mm"] < output["until_mm"] and speed_mm_ns > 0:
+                wait_ns = min(wait_ns, ((output["until_mm"] if on else output["from_mm"]) - at_mm) * ns_a_mm)
+    due_ns = now_ns + int(np.ceil(wait_ns)) if wait_ns < 1e12 else NEVER_NS
+    return count, due_ns, now_ns + int(useful_ns)

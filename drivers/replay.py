@@ -7,7 +7,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .sensor import Descriptor, Scans
+from .envi import Cube
+from .sensor import SCAN, Descriptor, Scans
+
+BLOCK_VALUES = 600_000  # about a megabyte
 
 
 class Feed(Protocol):
@@ -43,6 +46,27 @@ class TableRows:
         self._next = stop % len(self)
         rows = slice(start, stop) if stop <= len(self) else np.arange(start, stop) % len(self)  # a slice copies nothing
         return self._spectra[rows], self._truth[rows], np.ones(len(lanes), bool)
+
+
+class CubeLines:
+    """A cube's lines as a camera's feed, round and round until `lines` have gone."""
+
+    def __init__(self, cube: Cube, start_ns: int, period_ns: float, lines: int) -> None:
+        self._cube, self._start_ns, self._period_ns, self._lines = cube, start_ns, period_ns, lines
+        self.descriptor, self._line = cube.descriptor, 0
+        self._block_lines = max(1, BLOCK_VALUES // (len(cube.descriptor.axis) * (cube.descriptor.pixels or 1)))
+
+    def next_ns(self) -> int | None:
+        return None if self._line == self._lines else self._start_ns + int(self._line * self._period_ns)
+
+    def take(self, now_ns: int) -> Scans:
+        due, at = int((now_ns - self._start_ns) / self._period_ns) + 1 - self._line, self._line % self._cube.line_count
+        values = self._cube.lines(at, at + min(max(1, due), self._block_lines, self._lines - self._line))
+        rows = np.zeros(len(values), SCAN)
+        rows["item"] = rows["position"] = self._line + np.arange(len(values))
+        rows["stamp_ns"] = self._start_ns + (rows["item"] * self._period_ns).astype(np.int64)
+        self._line += len(values)
+        return Scans(rows, values)
 
 
 class PacedSensor:

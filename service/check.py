@@ -3,11 +3,15 @@
 from pathlib import Path
 
 from sortline.calibrations.errors import InputError
+from sortline.drivers.sensor import Descriptor
 
-from .devices import cup_load
-from .linefile.actuators import ModuleKeys
+from .devices import plugin
+from .devices.samples import learn_camera
+from .devices.sensors import descriptor_of
+from .linefile.actuators import ActuatorPluginKeys, ModuleKeys
 from .linefile.line import Line
 from .linefile.reading import read_line
+from .linefile.sensors import SensorPluginKeys
 from .sockets import frames_endpoint
 from .stages.grading import Grading
 
@@ -15,19 +19,47 @@ from .stages.grading import Grading
 def check_line(path: Path) -> tuple[Line, list[str]]:
     """The line, and a few lines of text about it."""
     line, notes = read_line(path), []
-    for name, lanes in line.lanes.items():
+    for name, keys in line.sensors.items():
         frames_endpoint(line, name)
-        grading, descriptor = Grading(line, name), cup_load(line, name).descriptor(0)
+        if isinstance(keys, SensorPluginKeys):
+            plugin(line, "sensors", name, keys.plugin)
+        grading, descriptor = Grading(line, name), descriptor_of(line, name)
+        learned = learn_camera(line, name) if keys.camera else None
         try:
-            grading.predictors(descriptor)
+            if descriptor:
+                grading.predictors(descriptor)
+                if problem := _mismatch(line, name, descriptor):
+                    raise InputError(problem)
+                if learned:
+                    learned.for_camera(descriptor)
+            else:
+                grading.refuse_unknown_signals()
         except InputError as error:
             raise InputError(f"{line.path}: sensors.{name}: {error}") from None
-        notes.append(f"sensor {name}: lanes {lanes[0]} to {lanes[-1]}, giving {', '.join(grading.legend['traits'])}")
+        seen = f"lanes {line.lanes[name][0]} to {line.lanes[name][-1]}"
+        if learned:
+            seen = f"objects of about {learned.settings.usual_area:.0f} pixels"
+        notes.append(f"sensor {name}: {seen}, giving {', '.join(grading.legend['traits'])}")
     for name, outlet in line.outlets.items():
         time_ms = min(line.time_to_decide_ms(sensor, name) for sensor in line.sensors)
         notes.append(f"outlet {name}: {outlet.distance_mm:g} mm along, {time_ms:.0f} ms to decide")
     for name, actuator in line.actuators.items():
+        if isinstance(actuator, ActuatorPluginKeys):
+            plugin(line, "actuators", name, actuator.plugin)
         if isinstance(actuator, ModuleKeys):
             held_ms = min(time_ms for time_ms in (actuator.pulse_timer_ms, actuator.watchdog_ms) if time_ms)
             notes.append(f"actuator {name}: if the sink dies, a gate stays open for up to {held_ms:g} ms")
     return line, notes
+
+
+def _mismatch(line: Line, name: str, descriptor: Descriptor) -> str | None:
+    keys = line.sensors[name]
+    if problem := keys.mismatch(descriptor):
+        return problem
+    for outlet, bank in ((outlet, gate.nozzles) for outlet, gate in line.outlets.items()):
+        if bank and keys.camera and descriptor.pixels:
+            reach_mm = sorted(bank.first_mm + nozzle * bank.pitch_mm for nozzle in (-1, bank.count))
+            view_mm = keys.camera.left_mm, keys.camera.left_mm + descriptor.pixels * keys.camera.mm_per_pixel
+            if view_mm[0] < reach_mm[0] or view_mm[1] > reach_mm[1]:
+                return f"it sees from {view_mm[0]:g} to {view_mm[1]:g} mm across, beyond the nozzles of outlet {outlet}"
+    return None

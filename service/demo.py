@@ -25,6 +25,7 @@ LAB_SAMPLES = 240
 LINE_FILE = """\
 name = {name}
 calibrations = ["demo.cal"]
+allow_unfit = true              # a demo runs however poor its calibration is
 default_outlet = "recheck"      # where a doubtful fruit goes
 unactuated_outlet = "recheck"   # where a fruit goes if no gate opens
 

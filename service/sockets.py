@@ -1,8 +1,6 @@
 """Where a line's processes meet, and how they send and wait."""
 
-import os
 import select
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import zmq
 from sortline.calibrations.errors import InputError
 
 from . import wire
+from .folders import run_dir
 from .linefile.line import Line
 
 Socket = zmq.Socket[bytes]
@@ -19,18 +18,6 @@ MAX_SOCKET_PATH = 107
 # Plain numbers: arithmetic on pyzmq's enums costs more than a send.
 _MORE, _NOW, _EVENTS = zmq.SNDMORE.value, zmq.NOBLOCK.value, zmq.EVENTS.value
 _READABLE, _HAS_MORE = zmq.POLLIN.value, zmq.RCVMORE.value
-
-
-def run_dir(line: Line) -> Path:
-    """A folder that only this user can enter, since whoever reaches its sockets can fire the gates."""
-    folder = line.network.run_dir or Path(tempfile.gettempdir(), f"sortline-{os.getuid()}-{line.name}")
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{line.path}: network.run_dir: cannot make {folder}: {error.strerror}") from error
-    if not line.network.run_dir and (folder.lstat().st_uid != os.getuid() or folder.lstat().st_mode & 0o077):
-        raise InputError(f"{folder} is open to other users. Remove it, or set network.run_dir in {line.path}")
-    return folder
 
 
 def socket_path(line: Line, name: str) -> Path:

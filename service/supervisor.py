@@ -33,7 +33,7 @@ class Supervisor:
         try:
             # Drivers come last: a replay starts as soon as its worker listens.
             self.start("sink", *["belt"] * line.simulated, *(f"worker.{name}" for name in line.sensors))
-            self.start(*(f"driver.{name}" for name in line.sensors))
+            self.start(*(f"driver.{name}" for name, keys in line.sensors.items() if keys.kind != "external"))
         except BaseException:
             self.__exit__()
             raise

@@ -34,7 +34,7 @@ def tomatoes():
 
 @pytest.fixture(scope="session")
 def calibration():
-    return calibrate(tomato_table(150), ["ssc", "vitc"], signal="absorbance", preprocess="snv,savgol:9:2:1")
+    return calibrate(tomato_table(150), ["ssc", "vitc"], signal="absorbance", method="pls", preprocess="snv,savgol:9:2:1")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 import tomli_w
 from prometheus_client.parser import text_string_to_metric_families
 
-from sortline.service.sockets import run_dir
+from sortline.service.folders import run_dir
 
 SORTLINE = str(Path(sys.executable).with_name("sortline"))
 FRUIT = {

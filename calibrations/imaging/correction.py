@@ -15,13 +15,17 @@ class Correction(NamedTuple):
     gain: NDArray[np.float32]
 
     @classmethod
-    def of(cls, references: NDArray[Any] | None, bands: int, pixels: int, saturation: float | None = None) -> "Correction":
+    def of(
+        cls, references: NDArray[Any] | None, bands: int, pixels: int, saturation: float | None = None
+    ) -> "Correction":
         """Without references, values pass as they are."""
         if references is None:
             return cls(np.zeros((bands, pixels), np.float32), np.ones((bands, pixels), np.float32))
         dark, white = np.nan_to_num(references.astype(np.float32), nan=0, posinf=0, neginf=0)
         span = white - dark
-        live = (span > 0) & (span > DEAD_SHARE * np.median(span, axis=1, keepdims=True)) & (white < (saturation or np.inf))
+        live = (
+            (span > 0) & (span > DEAD_SHARE * np.median(span, axis=1, keepdims=True)) & (white < (saturation or np.inf))
+        )
         return cls(dark, np.divide(1, span, out=np.zeros_like(span), where=live))
 
     def uncorrected(self) -> "Correction":

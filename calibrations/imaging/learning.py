@@ -29,7 +29,10 @@ def sample_of(read_lines: Callable[[int, int], NDArray[Any]], line_count: int, l
     if line_count <= lines:
         return [read_lines(0, line_count)]
     length = lines // SAMPLE_STRETCHES
-    return [read_lines(start, start + length) for start in np.linspace(0, line_count - length, SAMPLE_STRETCHES, dtype=int).tolist()]
+    return [
+        read_lines(start, start + length)
+        for start in np.linspace(0, line_count - length, SAMPLE_STRETCHES, dtype=int).tolist()
+    ]
 
 
 def band_rule(axis: Axis, band: float, over: float | None, threshold: float, above: bool) -> Background:
@@ -41,9 +44,13 @@ def band_rule(axis: Axis, band: float, over: float | None, threshold: float, abo
 
 
 def learn_background(
-    sample: Sequence[NDArray[Any]], correction: Correction, axis: Axis, band: float | None = None, over: float | None = None
+    sample: Sequence[NDArray[Any]],
+    correction: Correction,
+    axis: Axis,
+    band: float | None = None,
+    over: float | None = None,
 ) -> Background:
-    """The threshold and its side for a band or a ratio, or with neither, the first principal component of clean bands."""
+    """The threshold and its side for a band or a ratio, or else for the clean bands' first principal component."""
     pixels = _some_pixels(sample, correction)
     if band is None:
         bands = _clean_bands(pixels)
@@ -51,14 +58,18 @@ def learn_background(
         spread = centred.std(axis=0) + 1e-30
         weights = np.linalg.svd(centred / spread, full_matrices=False).Vh[0] / spread
         (threshold,), (separation,) = _otsu(pixels[:, bands] @ weights[:, None])
-        sides = [Background(tuple(bands.tolist()), tuple((sign * weights).tolist()), sign * threshold) for sign in (1, -1)]
+        sides = [
+            Background(tuple(bands.tolist()), tuple((sign * weights).tolist()), sign * threshold) for sign in (1, -1)
+        ]
     else:
         chosen = pixels[:, _nearest_bands(axis, band, over)]
         scores = chosen if over is None else chosen[:, :1] / np.maximum(chosen[:, 1:], 1e-6)
         (threshold,), (separation,) = _otsu(scores.clip(*np.quantile(scores, [0.001, 0.999])))
         sides = [band_rule(axis, band, over, threshold, above) for above in (True, False)]
     if not separation >= LEAST_SEPARATION:
-        raise InputError("no objects stand out from the belt. Scan the belt with objects on it, or give a band and a threshold")
+        raise InputError(
+            "no objects stand out from the belt. Scan the belt with objects on it, or give a band and a threshold"
+        )
     # The belt is the side that hangs together.
     return min(sides, key=lambda side: _blobs(sample, correction, side)["area"].max(initial=0))
 
@@ -80,7 +91,9 @@ def _blobs(sample: Sequence[NDArray[Any]], correction: Correction, background: B
     bands = list(background.bands)  # only these, since no spectrum is wanted
     settings = Segmenting(background._replace(bands=tuple(range(len(bands)))), max_lines=max(map(len, sample)))
     segmenter = Segmenter(settings, Correction(correction.dark[bands], correction.gain[bands]))
-    return np.concatenate([found.rows for lines in sample for found in (segmenter.push(lines[:, bands]), segmenter.finish())])
+    return np.concatenate(
+        [found.rows for lines in sample for found in (segmenter.push(lines[:, bands]), segmenter.finish())]
+    )
 
 
 def _nearest_bands(axis: Axis, *centres: float | None) -> tuple[int, ...]:
@@ -99,21 +112,23 @@ def _some_pixels(sample: Sequence[NDArray[Any]], correction: Correction) -> Arra
         gain = np.where(correction.gain == 0, np.nan, correction.gain)[:, pixel].T
         chosen.append((lines[line, :, pixel] - correction.dark[:, pixel].T) * gain)
     pixels = np.ma.masked_invalid(np.vstack(chosen).astype(np.float64))
-    return np.where(pixels.mask, np.ma.median(pixels, axis=0).filled(0), pixels.data)
+    return np.where(pixels.mask, np.ma.median(pixels, axis=0).filled(0), pixels.data)  # type: ignore[no-untyped-call]
 
 
 def _otsu(columns: Array) -> tuple[list[float], list[float]]:
-    """For each column, the threshold with most variance between its two sides, and that variance's share of the whole."""
+    """For each column, the threshold with most variance between its two sides, and that variance's share."""
     ordered, count = np.sort(columns, axis=0), len(columns)
     below = np.arange(1, count)[:, None]
     between = np.cumsum(ordered - ordered.mean(axis=0), axis=0)[:-1] ** 2 / (below * (count - below))
     best, each = between.argmax(axis=0), np.arange(columns.shape[1])
     thresholds = (ordered[best, each] + ordered[best + 1, each]) / 2
-    return thresholds.tolist(), (between[best, each] / (ordered.var(axis=0) + 1e-30) * (ordered[-1] > ordered[0])).tolist()
+    return thresholds.tolist(), (
+        between[best, each] / (ordered.var(axis=0) + 1e-30) * (ordered[-1] > ordered[0])
+    ).tolist()
 
 
 def _clean_bands(pixels: Array) -> NDArray[np.intp]:
-    """Bands that split the pixels well, and as most other bands do. A noisy band may split them well, but its own way."""
+    """Bands that split the pixels well, and as most others do. A noisy band may split them well, but its own way."""
     thresholds, separations = map(np.array, _otsu(pixels))
     sides = (pixels > thresholds).astype(np.float32)
     sides = (sides - sides.mean(axis=0)) / (sides.std(axis=0) + 1e-9)

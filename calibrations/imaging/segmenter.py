@@ -31,7 +31,12 @@ class Segmenter:
     """
 
     def __init__(
-        self, settings: Segmenting, correction: Correction, saturation: float | None = None, bands_read: slice = slice(None), raw: bool = False
+        self,
+        settings: Segmenting,
+        correction: Correction,
+        saturation: float | None = None,
+        bands_read: slice = slice(None),
+        raw: bool = False,
     ) -> None:
         self._settings, self._raw, self._saturation = settings, raw, np.float32(saturation or np.inf)
         self._shape = bands, pixels = correction.gain.shape
@@ -39,7 +44,10 @@ class Segmenter:
             raise InputError(f"the background rule reads bands {settings.background.bands}, and the camera has {bands}")
         self._bands_read = bands_read.indices(bands)[:2]
         self.ring_lines = settings.max_lines + STEP_LINES + 1
-        self._masks, self._addresses = np.zeros((self.ring_lines, pixels), np.uint8), np.zeros(self.ring_lines, np.int64)
+        self._masks, self._addresses = (
+            np.zeros((self.ring_lines, pixels), np.uint8),
+            np.zeros(self.ring_lines, np.int64),
+        )
         self._blobs, self._runs = np.zeros(pixels + 2, BLOB), np.zeros((pixels // 2 + 1, 3), np.int64)
         self._counts, self._ended = np.zeros(3, np.int64), np.empty(STEP_LINES * (pixels + 2), BLOB)
         self._held: deque[tuple[int, NDArray[Any]]] = deque()  # blocks, each with the number of the line after it
@@ -66,7 +74,8 @@ class Segmenter:
     def push(self, lines: NDArray[Any], first_line: int | None = None) -> Objects:
         """Takes consecutive lines (lines, bands, pixels). Numbers skipped before them are lost lines."""
         if lines.shape[1:] != self._shape or lines.dtype not in DTYPES:
-            raise InputError(f"expected lines of {self._shape} in uint8, uint16 or float32, and got {lines.shape[1:]} in {lines.dtype}")
+            got = f"{lines.shape[1:]} in {lines.dtype}"
+            raise InputError(f"expected lines of {self._shape} in uint8, uint16 or float32, and got {got}")
         if not lines.flags.carray:
             lines = lines.copy()
         first_line = (self.next_line or 0) if first_line is None else first_line
@@ -76,8 +85,14 @@ class Segmenter:
             found.append(self.finish(status))
             self._like = np.empty(0, lines.dtype)
         for start in range(0, len(lines), STEP_LINES):
-            found.append(self._step(lines[start : start + STEP_LINES], first_line + start, status if start == 0 else Status.OK))
-        return found[0] if len(found) == 1 else Objects(*(np.concatenate(part) for part in zip(self._none, *found, strict=True)))
+            found.append(
+                self._step(lines[start : start + STEP_LINES], first_line + start, status if start == 0 else Status.OK)
+            )
+        return (
+            found[0]
+            if len(found) == 1
+            else Objects(*(np.concatenate(part) for part in zip(self._none, *found, strict=True)))
+        )
 
     def finish(self, status: Status = Status.CUT) -> Objects:
         """Ends the stream here. What was still open comes out, marked."""
@@ -112,5 +127,15 @@ class Segmenter:
     def _objects(self, blobs: NDArray[np.void]) -> Objects:
         rows, masks = shape_blobs(blobs, self._masks, float(self._settings.usual_area or np.inf), self._settings.trim)
         spectra = np.empty((len(rows), self._shape[0]), np.float32)
-        mean_spectra(rows, masks, self._addresses, self._like, self._dark, self._gain, self._bands_read, self._saturation, spectra)
+        mean_spectra(
+            rows,
+            masks,
+            self._addresses,
+            self._like,
+            self._dark,
+            self._gain,
+            self._bands_read,
+            self._saturation,
+            spectra,
+        )
         return Objects(rows, spectra)

@@ -1,5 +1,7 @@
 """Judges each blob's shape: splits touching objects at their necks, marks doubles, and trims edges."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -70,7 +72,16 @@ def _split(image: Image, width: int, least_depth: float) -> int:
     bodies = np.full(image.size, -1, np.int64)  # each pixel points towards the deepest pixel of its body
     for here in inside[np.argsort(-depths[inside], kind="mergesort")]:
         bodies[here], deepest = here, -1
-        for there in (here - 1, here + 1, here - width, here + width, here - width - 1, here - width + 1, here + width - 1, here + width + 1):
+        for there in (
+            here - 1,
+            here + 1,
+            here - width,
+            here + width,
+            here - width - 1,
+            here - width + 1,
+            here + width - 1,
+            here + width + 1,
+        ):
             if bodies[there] < 0:
                 continue
             own, other = _top(bodies, here), _top(bodies, there)
@@ -86,7 +97,7 @@ def _split(image: Image, width: int, least_depth: float) -> int:
             count += 1
             image[here] = count
     for here in inside:
-        image[here] = image[_top(bodies, here)]
+        image[here] = image[_top(bodies, int(here))]
     return count
 
 
@@ -111,7 +122,12 @@ def _measure(image: Image, width: int, part: int, blob: np.void, found: np.void)
         if count:
             area, line_sum, top, bottom = area + count, line_sum + count * row, min(top, row), row
     line, pixel = blob["first"] - 1, blob["left"] - 1
-    found["first"], found["last"], found["left"], found["right"] = line + top, line + bottom, pixel + left, pixel + right
+    found["first"], found["last"], found["left"], found["right"] = (
+        line + top,
+        line + bottom,
+        pixel + left,
+        pixel + right,
+    )
     found["area"], found["line"], found["pixel"] = area, line + line_sum / area, pixel + pixel_sum / area
 
 
@@ -136,7 +152,11 @@ def shape_blobs(blobs: Rows, masks: NDArray[np.uint8], usual_area: float, trim: 
             count += 1
             found["status"], found["mask_at"] = blob["status"], -1
             if not image.size:
-                found["first"], found["last"], found["area"] = min(blob["first"], blob["last"]), blob["last"], blob["area"]
+                found["first"], found["last"], found["area"] = (
+                    min(blob["first"], blob["last"]),
+                    blob["last"],
+                    blob["area"],
+                )
                 found["left"], found["right"] = blob["left"], blob["right"]
                 found["line"], found["pixel"] = (found["first"] + blob["last"]) / 2, (blob["left"] + blob["right"]) / 2
                 continue
@@ -159,7 +179,7 @@ def shape_blobs(blobs: Rows, masks: NDArray[np.uint8], usual_area: float, trim: 
 
 
 @njit(cache=True)
-def _grown(array: NDArray[np.generic], size: int) -> NDArray[np.generic]:
+def _grown(array: NDArray[Any], size: int) -> NDArray[Any]:
     larger = np.empty(2 * size, array.dtype)
     for at in range(array.size):
         larger[at] = array[at]

@@ -20,7 +20,14 @@ MOST_SATURATED_SHARE = 0.5
 
 @helper
 def _sum_tile(
-    places: NDArray[np.int64], masks: NDArray[np.uint8], like: NDArray[Any], pixels: int, left: int, saturation: np.float32, sums: Floats, counts: Floats
+    places: NDArray[np.int64],
+    masks: NDArray[np.uint8],
+    like: NDArray[Any],
+    pixels: int,
+    left: int,
+    saturation: np.float32,
+    sums: Floats,
+    counts: Floats,
 ) -> None:
     """Sums down the columns of one tile, over the lines at these addresses."""
     bands = sums.shape[0]
@@ -47,7 +54,14 @@ def _sum_tile(
 
 @helper
 def _drop_saturated(
-    places: NDArray[np.int64], masks: NDArray[np.uint8], like: NDArray[Any], left: int, gain: Floats, bands_read: tuple[int, int], saturation: np.float32, sums: Floats
+    places: NDArray[np.int64],
+    masks: NDArray[np.uint8],
+    like: NDArray[Any],
+    left: int,
+    gain: Floats,
+    bands_read: tuple[int, int],
+    saturation: np.float32,
+    sums: Floats,
 ) -> int:
     """A glint leaves out its whole pixel: keeping its dimmer bands would bend the spectrum. Returns how many went."""
     pixels, dropped = gain.shape[1] - TILE, 0
@@ -63,7 +77,9 @@ def _drop_saturated(
 
 
 @helper
-def _correct(sums: Floats, counts: Floats, left: int, dark: Floats, gain: Floats, totals: Floats, weights: Floats) -> None:
+def _correct(
+    sums: Floats, counts: Floats, left: int, dark: Floats, gain: Floats, totals: Floats, weights: Floats
+) -> None:
     for band in range(sums.shape[0]):
         own_sums, own_dark, own_gain = sums[band], dark[band][left:], gain[band][left:]
         total = weight = np.float32(0)
@@ -76,9 +92,14 @@ def _correct(sums: Floats, counts: Floats, left: int, dark: Floats, gain: Floats
 
 @helper
 def _lines_in_tile(
-    found: np.void, masks: NDArray[np.uint8], addresses: NDArray[np.int64], left: int, places: NDArray[np.int64], tile_masks: NDArray[np.uint8]
+    found: np.void,
+    masks: NDArray[np.uint8],
+    addresses: NDArray[np.int64],
+    left: int,
+    places: NDArray[np.int64],
+    tile_masks: NDArray[np.uint8],
 ) -> int:
-    """Lists the address and the mask of each line on which the object reaches into the tile, and returns their count."""
+    """Lists the address and mask of each line on which the object reaches into the tile, and returns their count."""
     columns, rows = found["right"] - found["left"] + 1, 0
     for row in range(found["last"] - found["first"] + 1):
         start, mask, any_set = found["mask_at"] + row * columns + left - found["left"], tile_masks[rows], 0
@@ -117,7 +138,9 @@ def mean_spectra(
         spectrum = spectra[number]
         spectrum[:] = weights[:] = used = dropped = 0
         # Tiles start on cache lines, as the time goes into waiting for memory.
-        first_left = found["left"] - (addresses[found["first"] % addresses.size] // like.itemsize + found["left"]) % TILE
+        first_left = (
+            found["left"] - (addresses[found["first"] % addresses.size] // like.itemsize + found["left"]) % TILE
+        )
         for left in range(max(first_left, 0), found["right"] + 1 if found["mask_at"] >= 0 else 0, TILE):
             rows = _lines_in_tile(found, masks, addresses, left, places, tile_masks)
             for _ in range(2 if rows else 0):  # few tiles have a saturated pixel, and only those are read again

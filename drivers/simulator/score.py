@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .module import OutputModule
 
 SETTLE_NS = 2_000_000_000  # after an item's last gate, for the line's word on it to arrive
+OVERLAP_NS = 500_000_000
 _LATENCY_EDGES_MS = np.geomspace(1e-3, 1e5, 2000)
 
 
@@ -19,9 +20,12 @@ class Item(NamedTuple):
 
     stamp_ns: int  # its centre at its sensor
     lane: int
-    true_outlet: str | None  # where its true values belong, if they are known
-    gates: Sequence[tuple[str, OutputModule, int, int]]  # in belt order: outlet, module, output, when that must be on
+    gates: Sequence[tuple[str, OutputModule, int, int]]  # in belt order: outlet, module, output, when it must be on
     across_mm: float = 0.0
+
+    def lands_at(self, unactuated_outlet: str) -> str:
+        opened = (outlet for outlet, module, output, stamp_ns in self.gates if module.was_on(output, stamp_ns))
+        return next(opened, unactuated_outlet)
 
 
 class Word(NamedTuple):
@@ -46,7 +50,7 @@ class Promises:
 class Score:
     def __init__(self, promises: Promises, modules: Sequence[OutputModule]) -> None:
         self._promises, self._modules = promises, modules
-        self._items: defaultdict[int, deque[Item]] = defaultdict(deque)
+        self._items: defaultdict[int, deque[tuple[Item, str | None]]] = defaultdict(deque)
         self._words: defaultdict[int, dict[tuple[int, int], Word]] = defaultdict(dict)
         self._counts: Counter[tuple[str, str]] = Counter()
         self._by_outlet: Counter[str] = Counter()
@@ -58,12 +62,15 @@ class Score:
     def in_flight(self) -> int:
         return sum(map(len, self._items.values()))
 
-    def feed(self, item: Item) -> None:
-        self._items[item.lane].append(item)
+    def feed(self, item: Item, true_outlet: str | None) -> None:
+        """`true_outlet` is where its true values belong, if they are known."""
+        self._items[item.lane].append((item, true_outlet))
 
     def hear(self, lane: int, item: int, word: Word) -> None:
         """An outcome replaces the grade that came before it."""
         self._words[lane][item, word.stamp_ns] = word
+        if word.outcome == "repeat":
+            del self._words[lane][item, word.stamp_ns]
 
     def time_decisions(self, latencies_ms: NDArray[np.float32]) -> None:
         known = latencies_ms[np.isfinite(latencies_ms)]
@@ -80,12 +87,13 @@ class Score:
                 .reshape(-1, 4)
                 .T
             )
-            while items and (waited_ns := now_ns - self._decided_ns(items[0])) > 0:
-                word = _nearest(items[0], words, boxes)
+            while items and (waited_ns := now_ns - self._decided_ns(items[0][0])) > 0:
+                word = _nearest(items[0][0], words, boxes)
                 if waited_ns < SETTLE_NS and (word is None or word.outcome == "pending"):
                     break
-                self._count(items.popleft(), word)
-            first_ns = items[0].stamp_ns if items else now_ns - SETTLE_NS
+                self._count(*items.popleft(), word)
+            # Items are fed a strip at a time, so a later one may lie a little before the first.
+            first_ns = min(items[0][0].stamp_ns, now_ns) - OVERLAP_NS if items else now_ns - SETTLE_NS
             self._words[lane] = {
                 key: word for key, word in self._words[lane].items() if word.stamp_ns + word.reach_ns >= first_ns
             }
@@ -116,14 +124,13 @@ class Score:
     def _decided_ns(self, item: Item) -> int:
         return item.gates[-1][3] + self._promises.health_ns
 
-    def _count(self, item: Item, word: Word | None) -> None:
-        opened = (outlet for outlet, module, output, stamp_ns in item.gates if module.was_on(output, stamp_ns))
-        landed = next(opened, self._promises.unactuated_outlet)
+    def _count(self, item: Item, true_outlet: str | None, word: Word | None) -> None:
+        landed = item.lands_at(self._promises.unactuated_outlet)
         healthy = all(module.health.on_throughout(item.stamp_ns, self._decided_ns(item)) for module in self._modules)
         self._counts[verdict(self._promises, landed, word, healthy)] += 1
         self._by_outlet[landed] += 1
-        self._known += item.true_outlet is not None
-        self._true_grade += landed == item.true_outlet
+        self._known += true_outlet is not None
+        self._true_grade += landed == true_outlet
 
 
 def _nearest(item: Item, words: Sequence[Word], boxes: NDArray[np.float64]) -> Word | None:

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from ..cups import Witness
+from ..cups import Timetable, Witness, steady
 from ..sensor import SCAN, Descriptor, Scans
 from .bands import absorptivities
 
@@ -51,6 +51,10 @@ class SeedCamera:
             references=np.array([self.dark, self.dark + self.span]),
         )
 
+    def warm_up(self) -> None:
+        """Compiles the kernels, which a belt that is already due to move cannot wait for."""
+        SeedBelt(self, 0, 0.4, steady(0, 1)).take(0)
+
 
 class SeedBelt:
     """Seeds lie at random over `coverage` of the belt, embryo up or down, a few touching, with dust between.
@@ -61,14 +65,22 @@ class SeedBelt:
     traits: tuple[str, ...] = TRAITS
 
     def __init__(
-        self, camera: SeedCamera, seed: int, coverage: float, start_ns: int, period_ns: float, items: int | None = None, witness: Witness | None = None
+        self,
+        camera: SeedCamera,
+        seed: int,
+        coverage: float,
+        timetable: Timetable,
+        items: int | None = None,
+        witness: Witness | None = None,
     ) -> None:
         self._camera, self._random, self._witness = camera, np.random.default_rng(seed), witness
-        self._start_ns, self._period_ns, self._items_left = start_ns, period_ns, np.inf if items is None else items
+        self._timetable, self._items_left = timetable, np.inf if items is None else items
         self.descriptor = camera.descriptor
         bands, self._pixels = camera.dark.shape
         self._seeds_a_strip = coverage * STRIP_LINES * self._pixels / (np.pi * HALF_LENGTH_PX * HALF_WIDTH_PX)
-        self._absorptivities = absorptivities(camera.axis_nm, _WATER_PER_PCT, _STARCH, _OIL_PER_PCT, _PROTEIN_PER_PCT, _AGEING)
+        self._absorptivities = absorptivities(
+            camera.axis_nm, _WATER_PER_PCT, _STARCH, _OIL_PER_PCT, _PROTEIN_PER_PCT, _AGEING
+        )
         self._palette = np.empty((PALETTE, bands), np.float32)
         self._palette[0], self._palette[1] = 0.05, 0.35
         self._owners = np.zeros((CANVAS_LINES, self._pixels), np.uint16)  # rows of the palette
@@ -78,15 +90,14 @@ class SeedBelt:
 
     def next_ns(self) -> int | None:
         ended = not self._items_left and self._line > self._last_seed_line + 2 * REACH_PX
-        return None if ended else self._start_ns + int(self._line * self._period_ns)
+        return None if ended else int(self._stamps_ns[self._line % STRIP_LINES])
 
     def take(self, now_ns: int) -> Scans:
-        due = int((now_ns - self._start_ns) / self._period_ns) + 1 - self._line
         at = self._line % STRIP_LINES
-        count = max(1, min(due, BLOCK_LINES, STRIP_LINES - at))
+        count = max(1, int(self._stamps_ns[at : at + BLOCK_LINES].searchsorted(now_ns, "right")))
         rows, camera = np.zeros(count, SCAN), self._camera
-        rows["item"], rows["position"] = self._line + np.arange(count), np.nan
-        rows["stamp_ns"] = self._start_ns + (rows["item"] * self._period_ns).astype(np.int64)
+        rows["item"] = rows["position"] = self._line + np.arange(count)  # as if an encoder triggered it
+        rows["stamp_ns"] = self._stamps_ns[at : at + count]
         lines = np.empty((count, *camera.dark.shape), np.uint16)
         for row, line in enumerate(lines, at):
             noise = camera.noise[self._random.integers(1 << 16) :]
@@ -100,11 +111,14 @@ class SeedBelt:
 
     def _lay_strip(self) -> None:
         random, laid = self._random, []
+        self._stamps_ns = self._timetable(self._line + np.arange(STRIP_LINES))
         for _ in range(random.poisson(self._seeds_a_strip)):
             for _ in range(20):
                 place = random.uniform((4 * REACH_PX, 0), (4 * REACH_PX + STRIP_LINES, self._pixels))
                 if seeds := self._lay(place, None):
-                    laid += seeds + (self._lay(place, random.uniform(0, 2 * np.pi)) if random.random() < TOUCHING_SHARE else [])
+                    laid += seeds + (
+                        self._lay(place, random.uniform(0, 2 * np.pi)) if random.random() < TOUCHING_SHARE else []
+                    )
                     break
         for _ in range(random.poisson(DUST_PER_PIXEL * STRIP_LINES * self._pixels)):
             row, pixel = random.integers((STRIP_LINES, self._pixels))
@@ -112,12 +126,12 @@ class SeedBelt:
             speck[speck == 0] = 1
         if laid and self._witness:
             row, pixel, *truth = np.array(laid).T
-            stamps_ns = self._start_ns + ((self._line + row) * self._period_ns).astype(np.int64)
+            stamps_ns = self._timetable((self._line + row).round().astype(np.int64))
             order = stamps_ns.argsort()
             self._witness(np.zeros(len(laid), np.intp), stamps_ns[order], np.array(truth).T[order], pixel[order])
 
     def _lay(self, place: NDArray[np.float64], slide_from: float | None) -> list[tuple[float, ...]]:
-        """Lays a seed clear of all others, or slides one in from an angle until it touches. Gives its truth, if it fits."""
+        """Lays a seed clear of all others, or slides one in until it touches. Gives its truth, if it fits."""
         random, owner = self._random, 2 + self._seeds % (PALETTE - 2)
         size, turn = np.clip(random.normal(1, 0.06), 0.85, 1.15), random.uniform(0, np.pi)
         places, margin = [place], 2.5
@@ -130,18 +144,42 @@ class SeedBelt:
                 break
         else:
             return []
-        moisture_pct, aged, embryo_up = np.clip(random.normal(12.3, 1.4), 8, 18), random.random() < 0.12, random.random() < 0.5
+        moisture_pct, aged, embryo_up = (
+            np.clip(random.normal(12.3, 1.4), 8, 18),
+            random.random() < 0.12,
+            random.random() < 0.5,
+        )
         oil_pct, protein_pct = random.normal((4 + 3 * embryo_up, 9), (0.5, 1.0))
-        amounts = np.array([moisture_pct + random.normal(0, 0.2), random.normal(1, 0.03), oil_pct, protein_pct, random.normal(4 * aged, 0.8)])
+        amounts = np.array(
+            [
+                moisture_pct + random.normal(0, 0.2),
+                random.normal(1, 0.03),
+                oil_pct,
+                protein_pct,
+                random.normal(4 * aged, 0.8),
+            ]
+        )
         path, offset = random.normal((1 - 0.08 * embryo_up, 0.22), (0.04, 0.03))
         self._palette[owner] = 10 ** -(path * amounts @ self._absorptivities + offset)
-        self._seeds, self._items_left, self._last_seed_line = self._seeds + 1, self._items_left - 1, self._line + CANVAS_LINES - 2 * REACH_PX
+        self._seeds, self._items_left, self._last_seed_line = (
+            self._seeds + 1,
+            self._items_left - 1,
+            self._line + CANVAS_LINES - 2 * REACH_PX,
+        )
         return [(row, pixel, moisture_pct, aged)]
 
 
 @njit(cache=True)
 def _stamp(
-    owners: NDArray[np.uint16], shades: NDArray[np.float32], row: float, pixel: float, size: float, turn: float, margin: float, owner: int, glint: bool
+    owners: NDArray[np.uint16],
+    shades: NDArray[np.float32],
+    row: float,
+    pixel: float,
+    size: float,
+    turn: float,
+    margin: float,
+    owner: int,
+    glint: bool,
 ) -> bool:
     """Draws a domed ellipse, unless another seed lies within the margin of it or it would hang over the belt's edge."""
     if not REACH_PX <= pixel < owners.shape[1] - REACH_PX - 1:
@@ -153,7 +191,10 @@ def _stamp(
                 across = ((x - pixel) * np.cos(turn) - (y - row) * np.sin(turn)) / (size * HALF_WIDTH_PX + grown)
                 radius_squared = along**2 + across**2
                 if radius_squared < 1 and drawing:
-                    owners[y, x], shades[y, x] = owner, 4.0 if glint and radius_squared < 0.03 else 1 - 0.3 * radius_squared
+                    owners[y, x], shades[y, x] = (
+                        owner,
+                        4.0 if glint and radius_squared < 0.03 else 1 - 0.3 * radius_squared,
+                    )
                 elif radius_squared < 1 and owners[y, x] > 1:
                     return False
     return True
@@ -172,8 +213,8 @@ def _expose(
     on_belt, reflectance = np.flatnonzero(owners), np.empty(owners.size, np.float32)
     for band in range(line.shape[0]):
         reflectance[:] = palette[0, band]
-        for pixel in on_belt:
-            reflectance[pixel] = palette[owners[pixel], band] * shades[pixel]
+        for covered in on_belt:
+            reflectance[covered] = palette[owners[covered], band] * shades[covered]
         own_dark, own_span, own_noise, out = dark[band], span[band], noise[band * owners.size :], line[band]
         for pixel in range(owners.size):
             counts = own_dark[pixel] + own_span[pixel] * reflectance[pixel] + own_noise[pixel] + np.float32(0.5)

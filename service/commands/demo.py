@@ -34,7 +34,7 @@ def demo(
 
     from ..check import check_line
     from ..demo import RealTable, simulated_tomatoes
-    from ..sockets import run_dir
+    from ..folders import run_dir
     from ..trial import print_result, run_trial
     from .training_output import describe
 

@@ -1,18 +1,35 @@
 """The `[actuators.NAME]` and `[outlets.NAME]` tables."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from .keys import Address, Keys, Name, Positive
+from sortline.drivers.settings import Positive
+
+from .keys import Address, Keys, Name
+
+
+class NozzleKeys(Keys):
+    count: Annotated[int, Field(ge=1, le=1024)]
+    first_mm: float  # across the belt, of the first nozzle's centre
+    pitch_mm: float  # negative if they are numbered against the camera's pixels
+    max_open: Annotated[int, Field(ge=1)] | None = None
+    max_duty: Annotated[float, Field(gt=0, le=1)] = 1  # of any second's length of belt
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        if abs(self.pitch_mm) < 0.01:
+            raise ValueError("pitch_mm is the distance from one nozzle to the next, and cannot be 0")
+        return self
 
 
 class OutletKeys(Keys):
     distance_mm: Positive
-    lead_ms: Annotated[float, Field(ge=0, le=10_000)] = 0
+    lead_ms: Annotated[float, Field(ge=0, le=6000)] = 0
     dwell_ms: Annotated[float, Field(gt=0, le=10_000)]
     actuator: Name | None = None  # needed where there are several
-    coils: Address | list[Address] | None = None  # one for each lane, or the first of a run
+    coils: Address | list[Address] | None = None  # one for each lane or nozzle, or the first of a run
+    nozzles: NozzleKeys | None = None
 
 
 class DryRunKeys(Keys):
@@ -53,4 +70,22 @@ class CoilKeys(ModuleKeys, ModbusKeys):
     heartbeat_coil: Address
 
 
-AnyActuator = Annotated[DryRunKeys | SimulatedKeys | CoilKeys, Field(discriminator="kind")]
+class PlcKeys(ModbusKeys):
+    kind: Literal["plc"]
+
+
+class SoftPlcKeys(ModbusKeys):
+    kind: Literal["soft-plc"]
+    host: Literal["127.0.0.1"] = "127.0.0.1"
+    port: Annotated[Address, Field(ge=1)] = 5020
+
+
+class ActuatorPluginKeys(Keys):
+    kind: Literal["plugin"]
+    plugin: str
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+AnyActuator = Annotated[
+    DryRunKeys | SimulatedKeys | CoilKeys | PlcKeys | SoftPlcKeys | ActuatorPluginKeys, Field(discriminator="kind")
+]

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo
+
+from sortline.drivers.settings import Settings
 
 
-class Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+class Keys(Settings):
+    model_config = ConfigDict(str_strip_whitespace=True)
 
 
 def _beside_line_file(path: Path, info: ValidationInfo) -> Path:
@@ -17,5 +19,4 @@ def _beside_line_file(path: Path, info: ValidationInfo) -> Path:
 File = Annotated[Path, AfterValidator(_beside_line_file)]
 Label = Annotated[str, Field(min_length=1, max_length=64)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]  # becomes part of file and unit names
-Positive = Annotated[float, Field(gt=0, le=1e9)]
 Address = Annotated[int, Field(ge=0, le=65535)]

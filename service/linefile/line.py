@@ -2,18 +2,20 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from sortline.drivers.actuator import Gate
+from sortline.drivers.settings import Positive
 
-from .actuators import AnyActuator, OutletKeys, SimulatedKeys
-from .keys import Address, File, Keys, Label, Name, Positive
-from .sensors import AnySensor
+from .actuators import AnyActuator, OutletKeys
+from .keys import Address, File, Keys, Label, Name
+from .sensors import AnySensor, CameraKeys
 
 MAX_OUTLETS = 64
 MAX_GRADES = 250
+SIMULATED_KINDS = ("simulator", "soft-plc")
 
 
 class RangeKeys(Keys):
@@ -29,7 +31,24 @@ class GradeKeys(Keys):
 
 class BeltKeys(Keys):
     speed_m_s: Annotated[float, Field(ge=0.001, le=100)]
-    cup_pitch_mm: Annotated[float, Field(ge=0.01, le=10_000)]
+    cup_pitch_mm: Annotated[float, Field(ge=0.01, le=10_000)] | None = None
+    tracking: Literal["time", "encoder", "cup", "camera"] = "time"
+    mm_per_count: Annotated[float, Field(ge=0.001, le=100)] | None = None  # of the PLC's encoder
+
+
+class TrueOutletKeys(Keys):
+    distance_mm: Positive | None = None
+    lead_ms: float | None = None
+    first_mm: float | None = None
+    pitch_mm: Positive | None = None
+
+
+class SimulationKeys(Keys):
+    """How the simulated plant really behaves. The line's own processes never read it."""
+
+    speeds: Annotated[list[tuple[Annotated[float, Field(ge=0, le=3600)], float]], Field(min_length=2)] | None = None
+    first_count: int = 0
+    outlets: dict[str, TrueOutletKeys] = Field(default_factory=dict)
 
 
 class NetworkKeys(Keys):
@@ -44,6 +63,9 @@ class Line(Keys):
     calibrations: list[File] = Field(default_factory=list)
     default_outlet: Label
     unactuated_outlet: Label
+    sample_outlet: Label | None = None  # where items for the lab go
+    allow_unfit: bool = False
+    state_dir: File | None = None
     health_ms: Annotated[Positive, Field(ge=100, le=10_000)] = 250
     belt: BeltKeys
     sensors: Annotated[dict[Name, AnySensor], Field(min_length=1, max_length=64)]
@@ -51,6 +73,7 @@ class Line(Keys):
     outlets: Annotated[dict[Label, OutletKeys], Field(min_length=1, max_length=MAX_OUTLETS)]
     actuators: Annotated[dict[Name, AnyActuator], Field(min_length=1, max_length=16)]
     network: NetworkKeys = NetworkKeys()
+    simulation: SimulationKeys = SimulationKeys()
     path: Path  # of the file itself; not a key
 
     @cached_property
@@ -73,7 +96,7 @@ class Line(Keys):
     @property
     def simulated(self) -> bool:
         """Whether a simulated belt stands in for the plant."""
-        return any(isinstance(actuator, SimulatedKeys) for actuator in self.actuators.values())
+        return any(actuator.kind in SIMULATED_KINDS for actuator in self.actuators.values())
 
     @property
     def speed_mm_s(self) -> float:
@@ -81,7 +104,20 @@ class Line(Keys):
 
     @property
     def cup_period_ms(self) -> float:
-        return self.belt.cup_pitch_mm / self.belt.speed_m_s
+        return (self.belt.cup_pitch_mm or 0) / self.belt.speed_m_s
+
+    @property
+    def mm_per_count(self) -> float:
+        """Of the PLC's counter."""
+        return (self.belt.cup_pitch_mm if self.belt.tracking == "cup" else self.belt.mm_per_count) or 0
+
+    @property
+    def cameras(self) -> dict[str, CameraKeys]:
+        return {name: sensor.camera for name, sensor in self.sensors.items() if sensor.camera}
+
+    def output_count(self, outlet: str) -> int:
+        nozzles = self.outlets[outlet].nozzles
+        return nozzles.count if nozzles else self.lane_count
 
     def calibrations_of(self, sensor: str) -> list[Path]:
         return self.sensors[sensor].calibrations or self.calibrations
@@ -91,17 +127,19 @@ class Line(Keys):
         gates, first = {}, 0
         for name, outlet in self.outlets.items():
             if outlet.actuator in (actuator, None):
-                gates[name] = Gate(range(first, first := first + self.lane_count), outlet.lead_ms, outlet.dwell_ms)
+                gates[name] = Gate(
+                    range(first, first := first + self.output_count(name)), outlet.lead_ms, not outlet.nozzles
+                )
         return gates
 
     def coils_of(self, outlet: str) -> list[int]:
         coils = self.outlets[outlet].coils
-        return list(range(coils, coils + self.lane_count)) if isinstance(coils, int) else coils or []
+        return list(range(coils, coils + self.output_count(outlet))) if isinstance(coils, int) else coils or []
 
-    def time_to_decide_ms(self, sensor: str, outlet: str) -> float:
-        """From an item's last scan until its pulse must start."""
+    def time_to_decide_ms(self, sensor: str, outlet: str, speed_m_s: float | None = None) -> float:
+        """From an item's last scan until its pulse must start. Under a camera, that of the longest item."""
         seen_by, gate = self.sensors[sensor], self.outlets[outlet]
-        travel_ms = (gate.distance_mm - seen_by.offset_mm) / self.belt.speed_m_s
-        return (
-            travel_ms - (seen_by.scans_per_item - 1) * seen_by.scan_interval_ms / 2 - gate.lead_ms - gate.dwell_ms / 2
-        )
+        clear_mm = gate.distance_mm - seen_by.offset_mm - (seen_by.camera.longest_mm if seen_by.camera else 0)
+        clear_mm -= (self.mm_per_count if self.belt.tracking == "cup" else gate.dwell_ms * self.belt.speed_m_s) / 2
+        scanning_ms = (seen_by.scans_per_item - 1) * seen_by.scan_interval_ms / 2
+        return clear_mm / (speed_m_s or self.belt.speed_m_s) - scanning_ms - gate.lead_ms

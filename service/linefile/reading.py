@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sortline.calibrations.errors import InputError
+from sortline.drivers.settings import Settings
 
-from .keys import Keys
 from .layout import layout_problems
 from .line import Line
 
@@ -63,18 +63,20 @@ def _explain(problem: ErrorDetails, document: Any) -> str:
         case "missing":
             return f"{place or 'the top of the file'}: the key {location[-1]} is missing"
         case "extra_forbidden":
-            near = difflib.get_close_matches(str(location[-1]).lower(), set(_known_keys(Keys)) - {location[-1]}, 1)
+            near = difflib.get_close_matches(str(location[-1]).lower(), set(_known_keys(Settings)) - {location[-1]}, 1)
             return f"{place}: unknown key" + "".join(f". Did you mean {key}?" for key in near)
         case "union_tag_not_found":
             return f"{place}: the key kind is missing"
         case "union_tag_invalid":
             return f"{place}.kind: {context['tag']!r} is not one of {context['expected_tags']}"
+        case "none_required":
+            return f"{place}: this kind of sensor is not a camera"
         case "string_pattern_mismatch" if "A-Z" in context["pattern"]:
             return f"{place}: a name has up to 32 letters, digits, hyphens and underscores"
     return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
 
 
-def _known_keys(table: type[Keys]) -> Iterator[str]:
+def _known_keys(table: type[Settings]) -> Iterator[str]:
     yield from table.model_fields
     for kind in table.__subclasses__():
         yield from _known_keys(kind)

@@ -11,8 +11,10 @@ from sortline.calibrations.errors import InputError
 from sortline.drivers.actuator import NEVER_NS
 from sortline.drivers.replay import Feed
 from sortline.drivers.simulator.faces import ActuatorFace, SensorFace
+from sortline.drivers.simulator.plc import SoftPlc, serve
 
 from ..client import Client
+from ..linefile.actuators import SoftPlcKeys
 from ..linefile.line import Line
 from ..sockets import publish_endpoint, socket_path
 from ..stages.plant import Plant
@@ -28,14 +30,12 @@ def run(line: Line) -> None:
     if not line.simulated:
         raise InputError(f'{line.path}: there is no belt to simulate, as no actuator has kind = "simulator"')
     with Process(line, "belt") as process, Client(publish_endpoint(line), ["grades", "outcomes"]) as client:
-        plant = Plant(line)
+        plant = Plant(line, time.monotonic_ns)
         sensors = {
-            name: SensorFace(socket_path(line, f"belt.sensor.{name}"), load.descriptor(time.monotonic_ns()))
-            for name, load in plant.loads.items()
+            name: SensorFace(socket_path(line, f"belt.sensor.{name}"), cargo.descriptor(time.monotonic_ns()))
+            for name, cargo in plant.cargoes.items()
         }
-        actuators = [
-            ActuatorFace(socket_path(line, f"belt.actuator.{name}"), module) for name, module in plant.modules.items()
-        ]
+        actuators = [_actuator_face(line, plant, name) for name in line.actuators]
         process.registry.register(landed := _Landed(plant.score.summary()))
         process.ready()
         feeds: dict[str, Feed] = {}
@@ -54,7 +54,7 @@ def run(line: Line) -> None:
                 actuator.poll()
             while client.wait(0):
                 if block := client.receive(0):
-                    plant.hear(block.rows)
+                    plant.hear(block.rows, decided=block.topic == "grades")
             # As a PLC would, it starts the feed only once the line says that it is healthy.
             if (
                 not feeds
@@ -71,6 +71,17 @@ def run(line: Line) -> None:
                     print(json.dumps(landed.summary), flush=True)
         if settle_ns != NEVER_NS:
             print(json.dumps(landed.summary))
+
+
+def _actuator_face(line: Line, plant: Plant, name: str) -> ActuatorFace | SoftPlc:
+    keys = line.actuators[name]
+    if not isinstance(keys, SoftPlcKeys):
+        return ActuatorFace(socket_path(line, f"belt.actuator.{name}"), plant.modules[name])
+    try:
+        serve(plant.plcs[name], keys.port)
+    except OSError as error:
+        raise InputError(f"{line.path}: actuators.{name}.port: {error}. Choose another") from error
+    return plant.plcs[name]
 
 
 class _Landed(Collector):

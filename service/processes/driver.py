@@ -1,15 +1,19 @@
 """The driver: reads one sensor, and publishes its scans."""
 
+import math
 import time
 from contextlib import closing
 
 import numpy as np
 import zmq
+from prometheus_client import Gauge
 
+from sortline.drivers.references import Referenced
 from sortline.drivers.sensor import Descriptor, Scans, Sensor
 
 from .. import wire
-from ..devices import open_sensor
+from ..control import Control, Reply
+from ..devices.sensors import open_sensor
 from ..linefile.line import Line
 from ..sequence import Numbering
 from ..sockets import frames_endpoint, open_socket, readable, send
@@ -34,6 +38,7 @@ class _Driver:
         self._process, self._name, self._sensor = process, name, sensor
         self._socket = open_socket(zmq.XPUB, frames_endpoint(line, name), bind=True, queue=QUEUED_BLOCKS)
         self._socket.xpub_verbose = True  # tells of every new subscriber, not only the first
+        self._live = sensor if isinstance(sensor, Referenced) else None
         self._numbering = Numbering()
         self._descriptor: Descriptor | None = None
         self._setup = 0
@@ -41,6 +46,11 @@ class _Driver:
         self._held_bytes = self._held_rows = self._scans_sent = self._flushed_ns = 0
         self._problem, self._ended, self._subscribed = "", False, False
         self._scans = process.counter("driver_scans", "Scans published.")
+        self._lamp = Gauge("sortline_lamp_level_ratio", "The latest white over the first.", registry=process.registry)
+        self._references = Gauge(
+            "sortline_references_timestamp_seconds", "When the references in use were taken.", registry=process.registry
+        )
+        self._control = Control(line, process.name, {"reference": self._take_reference, "status": self._status})
         self._errors = process.counter("driver_sensor_errors", "Reads on which the sensor was lost.")
 
     def run(self) -> None:
@@ -52,7 +62,7 @@ class _Driver:
                 beat_ns = now_ns + HEARTBEAT_NS
                 self._beat()
             # A replay that began before anyone listened would lose its first rows.
-            if self._ended or not self._subscribed:
+            if self._ended or not (self._subscribed or self._live):
                 time.sleep(RETRY_S)
             else:
                 self._read((beat_ns - now_ns) / 1e9)
@@ -75,6 +85,9 @@ class _Driver:
         if isinstance(found, Descriptor):
             self._flush()
             self._descriptor, self._setup = found, self._setup + 1
+            age_s = (time.monotonic_ns() - found.references_ns) / 1e9 if found.references_ns else math.nan
+            self._references.set(time.time() - age_s)
+            self._lamp.set((self._live and self._live.lamp_level) or math.nan)
             self._describe()
         elif found is not None:
             self._held.append(found)
@@ -115,7 +128,17 @@ class _Driver:
             if self._socket.recv().startswith(b"\x01"):
                 self._subscribed = True
                 self._describe()
-        state = {"sensor": self._name, "problem": self._problem, "ended": self._ended}
+        self._control.answer()
+        problem = self._problem or (self._live.problem if self._live else "")
+        state = {"sensor": self._name, "problem": problem, "ended": self._ended}
         send(self._socket, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state))
         self._scans.inc(self._scans_sent)
         self._scans_sent = 0
+
+    def _take_reference(self, request: Reply) -> Reply:
+        if self._live is None or request.get("kind") not in ("dark", "white"):
+            return {"phase": "refused", "reason": "only an instrument takes references, and they are dark or white"}
+        return self._live.take(request["kind"], bool(request.get("reset")))._asdict()
+
+    def _status(self, request: Reply) -> Reply:
+        return self._live.state._asdict() if self._live else {}

@@ -18,8 +18,8 @@ from prometheus_client import CollectorRegistry, Counter, ProcessCollector, disa
 
 from sortline.calibrations.errors import InputError
 
+from ..folders import run_dir
 from ..linefile.line import Line
-from ..sockets import run_dir
 from ..wire import BadMessageError
 
 LOG_REPEAT_S = 5

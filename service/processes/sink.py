@@ -12,12 +12,13 @@ from prometheus_client import Gauge
 from sortline.drivers.actuator import OUTCOME_NAMES, Actuator
 
 from .. import wire
-from ..devices import open_actuator
+from ..devices.actuators import open_actuator
 from ..linefile.line import Line
 from ..sequence import Gaps, Numbering
 from ..sockets import Socket, grades_endpoint, open_socket, publish_endpoint, readable, receive, send
 from ..stages.health import HEARTBEAT_NS
 from ..stages.sink import Sink
+from ..stages.tracking import tracker_for
 from ..wire import BadMessageError, Message
 from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, count_by_name, joined
 from .process import Process
@@ -34,10 +35,11 @@ def run(line: Line) -> None:
         # Bound before the slow part of starting, so that clients are back by the time the first outcome is.
         out = open_socket(zmq.PUB, publish_endpoint(line), bind=True, queue=QUEUED_BLOCKS)
         with ExitStack() as outputs:
-            actuators = {name: open_actuator(line, name) for name in line.actuators}
+            tracker = tracker_for(line, wire.clock_id())
+            actuators = {name: open_actuator(line, name, tracker.add_reading) for name in line.actuators}
             for name, actuator in actuators.items():
                 outputs.callback(_switch_off, process, name, actuator)
-            loop = _Loop(process, line, Sink(line, actuators, wire.clock_id()), out)
+            loop = _Loop(process, line, Sink(line, actuators, tracker, wire.clock_id()), out)
             loop.run()
         loop.finish()
 
@@ -112,6 +114,7 @@ class _Loop:
         now_ns = time.monotonic_ns()
         if topic == wire.HEARTBEAT:
             self._sink.health.heartbeat(header["sensor"], header["problem"][:400], header["ended"], now_ns)
+            self._sink.tracker.hear(header)
             lost = gaps.rows_lost_before(header, None)
         elif gaps.is_repeat(header):
             raise BadMessageError("repeated", f"block {header['seq']} again, or out of order")

@@ -21,7 +21,7 @@ from ..wire import BadMessageError, Message
 from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, joined
 from .process import Process
 
-QUEUED_FRAMES = 32
+QUEUED_FRAMES = 16
 QUEUED_GRADES = 1000
 RECONNECT_NS = 1_000_000_000
 METRICS_NS = 200_000_000
@@ -40,6 +40,7 @@ class _Loop:
         self._subscribe()
         self._gaps, self._numbering = Gaps(), Numbering()
         self._setup = (-1, -1)  # the run and number of the descriptor in use
+        self._refusal = "the driver has not described its sensor"
         self._clock, self._driver_problem, self._ended = wire.clock_id(), "", False
         self._heard_ns = self._lost_ns = -HOLD_NS - self._silence_ns
         self._sent: list[NDArray[np.void]] = []
@@ -90,7 +91,7 @@ class _Loop:
             self._driver_problem, self._ended = header["problem"][:200], header["ended"]
             self._note_gap(self._gaps.rows_lost_before(header, None), now_ns)
             if header["run"] != self._setup[0]:
-                self._driver_problem = self._driver_problem or "the driver has not described its sensor"
+                self._driver_problem = self._driver_problem or self._refusal
                 self._ask_for_descriptor(now_ns)
         elif topic == wire.DESCRIPTOR:
             self._describe(message)
@@ -105,7 +106,8 @@ class _Loop:
                 descriptor = Descriptor.from_parts(message.header["descriptor"], message.array)
                 self._send(self._worker.describe(descriptor, same_run=setup[0] == self._setup[0]))
             except (ValidationError, InputError) as error:
-                raise BadMessageError("malformed", f"descriptor: {error!s:.300}") from error
+                self._refusal = f"its descriptor is refused: {error!s:.300}"
+                raise BadMessageError("malformed", self._refusal) from error
             self._setup = setup
 
     def _ask_for_descriptor(self, now_ns: int) -> None:
@@ -119,23 +121,32 @@ class _Loop:
             self._lost_ns = now_ns
             self._process.log.warning("scans lost", scans=scans)
 
-    def _send(self, graded: Graded | None) -> None:
-        if graded is None:
-            return
-        for start in range(0, len(graded.rows), wire.MAX_ROWS):
-            rows, results = graded.rows[start : start + wire.MAX_ROWS], graded.results[start : start + wire.MAX_ROWS]
-            header = self._numbering.block(len(rows))
-            header.update(
-                sensor=self._name, clock=self._clock, legend=self._worker.grading.legend, sent_ns=time.monotonic_ns()
-            )
-            send(self._out, wire.encode(wire.GRADES, header, rows.tobytes(), results))
-            self._sent.append(rows)
+    def _send(self, blocks: list[Graded]) -> None:
+        for graded in blocks:
+            for start in range(0, len(graded.rows), wire.MAX_ROWS):
+                rows, results = (
+                    graded.rows[start : start + wire.MAX_ROWS],
+                    graded.results[start : start + wire.MAX_ROWS],
+                )
+                header = self._numbering.block(len(rows)) | self._reading()
+                header.update(
+                    sensor=self._name,
+                    clock=self._clock,
+                    legend=self._worker.grading.legend,
+                    sent_ns=time.monotonic_ns(),
+                )
+                send(self._out, wire.encode(wire.GRADES, header, rows.tobytes(), results))
+                self._sent.append(rows)
+
+    def _reading(self) -> dict[str, object]:
+        reading = self._worker.reading
+        return {"reading": [self._setup[0], *reading, self._clock]} if reading else {}
 
     def _beat(self, now_ns: int) -> None:
         sensor_ns = now_ns if self._clock == wire.clock_id() else None
         idle = not readable(self._in)  # a backlog may still hold what seems to be missing
-        if sensor_ns and idle:
-            self._send(self._worker.flush(sensor_ns))
+        if self._ended or (sensor_ns and idle):
+            self._send(self._worker.flush(None if self._ended else sensor_ns))
         problem = self._driver_problem or self._worker.problem(sensor_ns)
         if now_ns - self._lost_ns < HOLD_NS:
             problem = problem or "scans were lost"
@@ -146,7 +157,7 @@ class _Loop:
                 self._in.close()
                 self._subscribe()
         state = {"sensor": self._name, "problem": problem, "ended": self._ended}
-        send(self._out, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state))
+        send(self._out, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state | self._reading()))
 
     def _update_metrics(self) -> None:
         self._empty_cups.inc(self._worker.take_empty_cups())

@@ -1,7 +1,7 @@
 """Assembles point scans into items: corrected, screened and averaged, with empty cups left out."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from sortline.calibrations.status import Status
 from sortline.drivers.sensor import Descriptor, ScanFlag
 
-from ..linefile.sensors import PointKeys
-from ..wire import ITEM, BadMessageError
+from ..linefile.sensors import SensorKeys
+from ..wire import ITEM, MAX_ROWS, BadMessageError
+from .items import Items
 
 Rows = NDArray[np.void]
 Spectra = NDArray[np.float32]
 MAX_MISSING_CUPS = 4096  # of one lane in one gap. Earlier ones are long past every gate
-MAX_MISSING_VALUES = 1 << 23  # bounds their memory in one block
 _EMPTY = 255
 
 _LANE = np.dtype(
@@ -33,15 +33,10 @@ _SETTINGS = np.dtype(
 )
 
 
-class Items(NamedTuple):
-    rows: Rows  # of ITEM
-    spectra: Spectra  # (items, bands); meaningless where the status is not OK
-
-
 class CupAssembler:
     """Gives reflectance where the sensor has references, unless `raw` asks for its counts."""
 
-    def __init__(self, descriptor: Descriptor, keys: PointKeys, first_lane: int, bands_read: slice, raw: bool) -> None:
+    def __init__(self, descriptor: Descriptor, keys: SensorKeys, first_lane: int, bands_read: slice, raw: bool) -> None:
         self._lanes = np.zeros(descriptor.lanes, _LANE)
         self._sums = np.zeros((descriptor.lanes, len(descriptor.axis)), np.float32)
         saturation = np.inf if descriptor.saturation is None else descriptor.saturation
@@ -61,33 +56,25 @@ class CupAssembler:
         count, self._settings["empty_cups"] = int(self._settings["empty_cups"][0]), 0
         return count
 
-    def push(self, scans: Rows, values: NDArray[Any]) -> Items:
+    def push(self, scans: Rows, values: NDArray[Any]) -> list[Items]:
         if values.shape[1:] != self._sums.shape[1:]:
             raise BadMessageError("malformed", f"scans of shape {values.shape[1:]} for {self._sums.shape[1]} bands")
         seen, missing = _count_cups(scans, self._lanes)
         if seen < 0:
             raise BadMessageError("malformed", "a scan's lane, number or stamp is out of range")
-        spare = missing and min(missing, MAX_MISSING_VALUES // values.shape[1])
-        items, spectra = np.zeros(seen + spare, ITEM), np.empty((seen + spare, values.shape[1]), np.float32)
+        items, spectra = np.zeros(seen, ITEM), np.empty((seen, values.shape[1]), np.float32)
+        lost = np.zeros(min(missing, MAX_ROWS), ITEM) if missing else items[:0]
         count = _assemble(
-            scans,
-            values.astype(np.float32, copy=False),
-            self._dark,
-            self._gain,
-            self._settings,
-            self._lanes,
-            self._sums,
-            items,
-            spectra,
-            spare,
-        )
-        return Items(items[:count], spectra[:count])
+            scans, values.astype(np.float32, copy=False), self._dark, self._gain, self._settings, self._lanes,
+            self._sums, items, spectra, lost,
+        )  # fmt: skip
+        return [Items(lost, None), Items(items[:count], spectra[:count])]
 
-    def flush(self, before_ns: int) -> Items:
-        """Gives up on the items whose latest scan is older than this."""
+    shed = push  # assembling costs little, and keeps the count of items
+
+    def flush(self, before_ns: int) -> list[Items]:
         items = np.zeros(len(self._lanes), ITEM)
-        count = _flush(before_ns, self._settings, self._lanes, items)
-        return Items(items[:count], np.zeros((count, self._sums.shape[1]), np.float32))
+        return [Items(items[: _flush(before_ns, self._settings, self._lanes, items)], None)]
 
 
 @njit(cache=True)
@@ -157,19 +144,16 @@ def _flush(before_ns: int, settings: Rows, lanes: Rows, items: Rows) -> int:
 
 
 @njit(cache=True)
-def _add_missing(
-    lane: np.void, scan: np.void, number: int, items: Rows, spectra: Spectra, count: int, most: int
-) -> int:
+def _add_missing(lane: np.void, scan: np.void, number: int, items: Rows, count: int) -> int:
     """Cups whose every scan was lost still hold fruit. They lie evenly between their neighbours."""
     steps = scan["item"] - lane["item"]
     span_ns, span = lane["last_ns"] - lane["first_ns"], lane["last_position"] - lane["first_position"]
-    for step in range(steps - min(steps - 1, MAX_MISSING_CUPS, most), steps):
+    for step in range(steps - min(steps - 1, MAX_MISSING_CUPS, items.size - count), steps):
         item, share = items[count], step / steps
         item["item"], item["lane"], item["status"] = lane["item"] + step, number, Status.GAP.value
         item["stamp_ns"] = lane["first_ns"] + span_ns // 2 + int(share * (scan["stamp_ns"] - lane["first_ns"]))
         item["scanned_ns"] = item["stamp_ns"]
         item["position"] = lane["first_position"] + span / 2 + share * (scan["position"] - lane["first_position"])
-        spectra[count] = 0
         count += 1
     return count
 
@@ -185,9 +169,9 @@ def _assemble(
     sums: Spectra,
     items: Rows,
     spectra: Spectra,
-    spare: int,
+    lost: Rows,
 ) -> int:
-    settings, count, nothing = all_settings[0], 0, values.ravel()[:0]
+    settings, count, lost_count, nothing = all_settings[0], 0, 0, values.ravel()[:0]
     first, stop, needed = settings["first_band"], settings["stop_band"], settings["scans_per_item"]
     for at, scan in enumerate(scans):
         number = scan["lane"]
@@ -197,9 +181,7 @@ def _assemble(
                 spectra[count] = 0
                 count = _close(lane, number, settings, items, count)
             if lane["scans"] and scan["item"] > lane["item"] + 1:
-                before = count
-                count = _add_missing(lane, scan, settings["first_lane"] + number, items, spectra, count, spare)
-                spare -= count - before
+                lost_count = _add_missing(lane, scan, settings["first_lane"] + number, lost, lost_count)
             lane["item"], lane["open"], lane["scans"], lane["empty_scans"], lane["status"] = scan["item"], 1, 0, 0, 0
             lane["first_ns"], lane["first_position"] = scan["stamp_ns"], scan["position"]
         elif not lane["open"]:

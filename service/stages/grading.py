@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from sortline.calibrations.archive import fingerprint, load
 from sortline.calibrations.axis import Axis
-from sortline.calibrations.calibration import Calibration
 from sortline.calibrations.errors import InputError
-from sortline.calibrations.matching import Signal
+from sortline.calibrations.manifest import verdict_in_words
 from sortline.calibrations.predictor import Predictor
 from sortline.calibrations.status import Status
 from sortline.drivers.sensor import Descriptor
@@ -39,6 +38,12 @@ class Grading:
         try:
             if twice := [name for name in names if names.count(name) > 1]:
                 raise InputError(f"calibrations: two of them give {twice[0]}. Keep one")
+            for trait in self.traits:
+                if trait.verdict == "unfit" and not line.allow_unfit:
+                    raise InputError(
+                        f"calibrations: {trait.name} is {verdict_in_words(trait.quoted_figures)}. "
+                        "Calibrate on more or better samples, or set allow_unfit = true for a trial"
+                    )
             self.rules = Rules(line.grades, self.traits)
         except InputError as error:
             raise InputError(f"{line.path}: {error}") from None
@@ -58,13 +63,25 @@ class Grading:
         """Raises if a calibration cannot read this sensor."""
         corrected = descriptor.references is not None and not self.takes_counts
         signal = "reflectance" if corrected else descriptor.signal
+        if descriptor.live:
+            self.refuse_unknown_signals()
+            if signal is None:
+                raise InputError("the sensor does not say what kind of spectra it gives")
         predictors = []
         for path, calibration in zip(self._paths, self._calibrations, strict=True):
             try:
-                predictors.append(_bind(calibration, descriptor, signal))
+                predictors.append(calibration.predictor(Axis(descriptor.axis, descriptor.axis_unit), signal))
             except InputError as error:
                 raise InputError(f"{path}: {error}") from None
         return predictors
+
+    def refuse_unknown_signals(self) -> None:
+        for path, calibration in zip(self._paths, self._calibrations, strict=True):
+            if calibration.signal is None:
+                raise InputError(
+                    f"{path}: it does not say what kind of spectra it was made from, so it cannot read a live sensor. "
+                    "Calibrate again with --signal counts, reflectance or absorbance"
+                )
 
     def grade(self, rows: Rows, spectra: NDArray[np.float32], predictors: Sequence[Predictor]) -> Graded:
         first = predictors[0](spectra)
@@ -88,17 +105,6 @@ class Grading:
     def _apply_rules(self, rows: Rows, results: NDArray[np.float32], status: NDArray[np.uint8]) -> Graded:
         _grade(rows, results, status, self.rules.cuts, self.rules.steps, self.rules.cells, self._outlets)
         return Graded(rows, results)
-
-
-def _bind(calibration: Calibration, descriptor: Descriptor, signal: Signal | None) -> Predictor:
-    if descriptor.live and calibration.signal is None:
-        raise InputError(
-            "it does not say what kind of spectra it was made from, so it cannot read a live sensor. "
-            "Calibrate again with --signal counts, reflectance or absorbance"
-        )
-    if descriptor.live and signal is None:
-        raise InputError("the sensor does not say what kind of spectra it gives. Set its signal")
-    return calibration.predictor(Axis(descriptor.axis, descriptor.axis_unit), signal)
 
 
 @njit(cache=True)

@@ -6,14 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortline.calibrations.errors import InputError
+from sortline.calibrations.imaging.settings import Background, Segmenting
 from sortline.calibrations.predictor import Predictor
 from sortline.calibrations.status import Status
 from sortline.drivers.actuator import NEVER_NS
 from sortline.drivers.sensor import SCAN, Descriptor
 
+from ..devices.samples import learn_camera
 from ..linefile.line import Line
-from .cups import CupAssembler, Items
+from ..wire import ITEM
+from .camera import CameraAssembler
+from .cups import CupAssembler
 from .grading import Graded, Grading
+from .health import HOLD_NS
+from .items import Assembler, Items
 
 SHED_SHARE = 0.5  # of the time to the nearest gate. Shedding any later would leave every item just too late
 LEAST_SHED_AGE_MS = 10
@@ -25,74 +31,103 @@ class Worker:
     def __init__(self, line: Line, sensor: str) -> None:
         self._line, self._sensor, self._keys = line, sensor, line.sensors[sensor]
         self.grading = Grading(line, sensor)
+        self._learned = learn_camera(line, sensor) if self._keys.camera else None
         nearest_ms = min(line.time_to_decide_ms(sensor, outlet) for outlet in line.outlets)
         self._shed_age_ns = int(1e6 * max(SHED_SHARE * nearest_ms, LEAST_SHED_AGE_MS))
         self._descriptor: Descriptor | None = None
-        self._assembler: CupAssembler | None = None
+        self._assembler: Assembler | None = None
         self._predictors: list[Predictor] = []
         self._unsuitable = ""
-        self._stale_ns = NEVER_NS
+        self._stale_ns, self._shed_ns = NEVER_NS, -NEVER_NS
+        self.reading: tuple[int, float] | None = None  # the latest stamp and position, where the camera tracks the belt
         self._warm_up()
 
-    def describe(self, descriptor: Descriptor, same_run: bool = False) -> Graded | None:
-        """Returns the items that the change cut short."""
-        if descriptor.lanes != self._keys.lanes:
-            raise InputError(f"the sensor has {descriptor.lanes} lanes, and the line file says {self._keys.lanes}")
-        old, self._descriptor = self._descriptor, descriptor
-        taken_ns = None if descriptor.references is None else descriptor.references_ns
-        self._stale_ns = NEVER_NS if taken_ns is None else taken_ns + int(1e9 * self._keys.max_reference_age_s)
+    def describe(self, descriptor: Descriptor, same_run: bool = False) -> list[Graded]:
+        """Returns the items that the change cut short. Raises if this is not the line file's sensor."""
+        old = self._descriptor
         if same_run and old and self._assembler and _but_for_references(old) == _but_for_references(descriptor):
             self._assembler.use_references(descriptor.references)
-            return None
-        cut_short = self.flush(None)
-        try:
-            self._predictors, self._unsuitable = self.grading.predictors(descriptor), ""
-        except InputError as error:
-            self._predictors, self._unsuitable = [], str(error)
-        spans = [predictor.bands_read for predictor in self._predictors] or [slice(0, len(descriptor.axis))]
-        bands_read = slice(min(span.start for span in spans), max(span.stop for span in spans))
-        first_lane = self._line.lanes[self._sensor].start
-        self._assembler = CupAssembler(descriptor, self._keys, first_lane, bands_read, self.grading.takes_counts)
+            cut_short = []
+        else:
+            try:
+                predictors, unsuitable = self.grading.predictors(descriptor), ""
+            except InputError as error:
+                predictors, unsuitable = [], str(error)
+            spans = [predictor.bands_read for predictor in predictors] or [slice(0, len(descriptor.axis))]
+            assembler = self._assembler_for(
+                descriptor, slice(min(span.start for span in spans), max(span.stop for span in spans))
+            )
+            cut_short = self.flush(None)
+            self._assembler, self._predictors, self._unsuitable, self.reading = assembler, predictors, unsuitable, None
+        taken_ns = None if descriptor.references is None else descriptor.references_ns
+        self._stale_ns = NEVER_NS if taken_ns is None else taken_ns + int(1e9 * self._keys.max_reference_age_s)
+        self._descriptor = descriptor
         return cut_short
 
-    def push(self, scans: NDArray[np.void], values: NDArray[Any], now_ns: int | None) -> Graded | None:
+    def push(self, scans: NDArray[np.void], values: NDArray[Any], now_ns: int | None) -> list[Graded]:
         assert self._assembler is not None, "a descriptor comes first"
-        rows, spectra = self._assembler.push(scans, values)
-        if not len(rows):
-            return None
-        if self._unsuitable:
-            return self.grading.refuse(rows, Status.UNSUITABLE)
-        latest_ns = scans.item(-1)[1]
+        if not len(scans):
+            return []
+        _, latest_ns, position, *_ = scans.item(-1)
+        if self._line.belt.tracking == "camera":
+            self.reading = latest_ns, position
         if now_ns is not None and now_ns - latest_ns > self._shed_age_ns:
-            return self.grading.refuse(rows, Status.TOO_OLD)
-        if latest_ns > self._stale_ns:
+            self._shed_ns = now_ns
+            return self._grade(self._assembler.shed(scans, values), Status.TOO_OLD)
+        blocks = self._assembler.push(scans, values)
+        for rows, _ in blocks if latest_ns > self._stale_ns else ():
             rows["status"][(rows["status"] == Status.OK) & (rows["scanned_ns"] > self._stale_ns)] = (
                 Status.STALE_REFERENCE
             )
-        return self.grading.grade(rows, spectra, self._predictors)
+        return self._grade(blocks, Status.UNSUITABLE if self._unsuitable else None)
 
-    def flush(self, now_ns: int | None) -> Graded | None:
+    def flush(self, now_ns: int | None) -> list[Graded]:
         """Gives up on items whose remaining scans are overdue, or with None on all unfinished ones."""
+        if self._assembler is None or (now_ns and self._keys.camera and self._line.belt.tracking != "time"):
+            return []  # an encoder gives no lines while the belt stands
         before_ns = NEVER_NS if now_ns is None else now_ns - self._shed_age_ns - int(1e6 * self._keys.scan_interval_ms)
-        items: Items | None = self._assembler.flush(before_ns) if self._assembler else None
-        return self.grading.refuse(items.rows, Status.GAP) if items and len(items.rows) else None
+        return self._grade(self._assembler.flush(before_ns), Status.GAP)
 
     def problem(self, now_ns: int | None) -> str:
         if self._descriptor is None:
             return "the driver has not described its sensor"
         if now_ns is not None and now_ns > self._stale_ns:
             return "the dark and white references are too old: take them again"
+        if now_ns is not None and now_ns - self._shed_ns < HOLD_NS:
+            return "its scans arrive too late to grade"
         return self._unsuitable
 
     def take_empty_cups(self) -> int:
         return self._assembler.take_empty_cups() if self._assembler else 0
 
+    def _grade(self, blocks: list[Items], refusal: Status | None) -> list[Graded]:
+        return [
+            self.grading.refuse(rows, refusal or Status.GAP)
+            if refusal or spectra is None
+            else self.grading.grade(rows, spectra, self._predictors)
+            for rows, spectra in blocks
+            if len(rows)
+        ]
+
+    def _assembler_for(self, descriptor: Descriptor, bands_read: slice) -> Assembler:
+        keys, lane, raw = self._keys, self._line.lanes[self._sensor].start, self.grading.takes_counts
+        if problem := keys.mismatch(descriptor):
+            raise InputError(problem)
+        if keys.camera and self._learned:
+            return CameraAssembler(descriptor, keys.camera, self._learned.for_camera(descriptor), lane, bands_read, raw)
+        return CupAssembler(descriptor, keys, lane, bands_read, raw)
+
     def _warm_up(self) -> None:
         """Compiles every kernel, so that the first item is not the one that waits. Loading did the calibrations'."""
-        descriptor = Descriptor(axis=(1, 2, 3), axis_unit="nm", signal=None, live=False)
-        assembler = CupAssembler(descriptor, self._keys, 1, slice(0, 3), raw=False)
-        assembler.flush(0)
-        self.grading.refuse(assembler.push(np.zeros(1, SCAN), np.zeros((1, 3), np.float32)).rows, Status.GAP)
+        descriptor = Descriptor(axis=(1, 2, 3), axis_unit="nm", signal=None, live=False, pixels=4)
+        if self._keys.camera:
+            settings = Segmenting(Background((0,), (1.0,), 0.0))
+            CameraAssembler(descriptor, self._keys.camera, settings, 1, slice(0, 3), raw=False).warm_up()
+        else:
+            assembler = CupAssembler(descriptor, self._keys, 1, slice(0, 3), raw=False)
+            assembler.push(np.zeros(1, SCAN), np.zeros((1, 3), np.float32))
+            assembler.flush(0)
+        self.grading.refuse(np.zeros(1, ITEM), Status.GAP)
 
 
 def _but_for_references(descriptor: Descriptor) -> tuple[object, ...]:

@@ -23,14 +23,14 @@ class Rig:
     def __init__(self, device, timeout_s=5, coils=(3, 4, 9)):
         self.now_ns = MS
         outputs = ModbusCoils(ModbusLink("127.0.0.1", device.port, 1, timeout_s), coils, HEALTH, HEARTBEAT)
-        self.actuator = TimedActuator([Gate(range(3), lead_ms=0, dwell_ms=40)], outputs, lambda: self.now_ns)
+        self.actuator = TimedActuator([Gate(range(3), lead_ms=0)], outputs, lambda: self.now_ns)
 
     def at(self, time_ms, healthy=True):
         self.now_ns = time_ms * MS
         return [Outcome(outcome) for outcome in self.actuator.step(BELT, healthy)["outcome"]]
 
     def order(self, target_mm, output):
-        self.actuator.submit(np.array([(0, target_mm, 0, 0, output, 1)], ORDER))
+        self.actuator.submit(np.array([(0, target_mm, 40, 0, output, 1)], ORDER))
 
 
 def test_coils_are_off_at_start_pulse_on_time_and_are_off_at_stop(libmodbus):
@@ -72,7 +72,7 @@ def test_a_refused_address_is_named(libmodbus):
 
 def test_a_frozen_device_does_not_hold_up_the_caller_and_a_silent_caller_drops_health(libmodbus):
     outputs = ModbusCoils(ModbusLink("127.0.0.1", libmodbus.port, 1, 30), [0], HEALTH, HEARTBEAT)
-    actuator = ThreadedActuator(TimedActuator([Gate(range(1), 0, 40)], outputs))
+    actuator = ThreadedActuator(TimedActuator([Gate(range(1), 0)], outputs))
     wait_for(lambda: actuator.step(BELT, True).size == 0 and (HEALTH, 1) in [write[1:] for write in libmodbus.writes()])
     wait_for(lambda: mbpoll(libmodbus.port, 0, HEALTH) == [0])
     libmodbus.process.send_signal(signal.SIGSTOP)

@@ -2,15 +2,15 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sortline.drivers.actuator import NEVER_NS, OFF, ON, ORDER, Gate, Motion, Outcome
+from sortline.drivers.actuator import KEEP, NEVER_NS, OFF, ON, ORDER, Gate, Motion, Outcome
 from sortline.drivers.pulses import PulseQueue
 
 MS = 10**6
 BELT = Motion(0, 0.0, 1000.0)  # a millimetre each millisecond
 
 
-def orders(*targets_mm, outlet=0, output=0, outputs=1, length_mm=0):
-    return np.array([(at, mm, length_mm, outlet, output, outputs) for at, mm in enumerate(targets_mm)], ORDER)
+def orders(*targets_mm, outlet=0, output=0, outputs=1, span_mm=40):
+    return np.array([(at, mm, span_mm, outlet, output, outputs) for at, mm in enumerate(targets_mm)], ORDER)
 
 
 def play(queue, now_ns=1, motion=BELT, delays_ns=()):
@@ -26,50 +26,47 @@ def play(queue, now_ns=1, motion=BELT, delays_ns=()):
 
 
 def test_a_pulse_is_centred_on_its_item_and_early_by_the_lead():
-    queue = PulseQueue([Gate(range(2), lead_ms=15, dwell_ms=40), Gate(range(2, 4), lead_ms=0, dwell_ms=4)])
+    queue = PulseQueue([Gate(range(2), lead_ms=15), Gate(range(2, 4), lead_ms=0)])
     queue.add(orders(500, output=1))
-    queue.add(np.array([(1, 300, 10, 1, 2, 2)], ORDER))
+    queue.add(np.array([(1, 300, 14, 1, 2, 2)], ORDER))
     edges, _ = play(queue)
     assert edges == [(293, 2, ON), (293, 3, ON), (307, 2, OFF), (307, 3, OFF), (465, 1, ON), (505, 1, OFF)]
 
 
 def test_a_slightly_late_pulse_still_ends_on_time_and_a_later_one_is_left_alone():
     for now_ms, expected, outcome in (489, [(489, 0, ON), (520, 0, OFF)], Outcome.FIRED), (491, [], Outcome.LATE):
-        queue = PulseQueue([Gate(range(1), lead_ms=0, dwell_ms=40)])
+        queue = PulseQueue([Gate(range(1), lead_ms=0)])
         queue.add(orders(500))
         assert play(queue, now_ms * MS) == (expected, {0: outcome})
 
 
 def test_overlapping_pulses_merge():
-    queue = PulseQueue([Gate(range(1), lead_ms=0, dwell_ms=40)])
+    queue = PulseQueue([Gate(range(1), lead_ms=0)])
     queue.add(orders(530, 500))
     assert play(queue)[0] == [(480, 0, ON), (510, 0, ON), (550, 0, OFF)]
 
 
 def test_orders_wait_while_the_belt_stands_and_follow_its_new_speed():
-    queue = PulseQueue([Gate(range(1), lead_ms=10, dwell_ms=20)])
-    queue.add(orders(500))
+    queue = PulseQueue([Gate(range(1), lead_ms=10)])
+    queue.add(orders(500, span_mm=20))
     assert play(queue, 5000 * MS, Motion(100 * MS, 100.0, 0.0)) == ([], {})
-    assert play(queue, 6000 * MS, Motion(6000 * MS, 100.0, 500.0))[0] == [(6780, 0, ON), (6800, 0, OFF)]
+    assert play(queue, 6000 * MS, Motion(6000 * MS, 100.0, 500.0))[0] == [(6770, 0, ON), (6810, 0, OFF)]
 
 
-def test_no_more_valves_open_at_once_than_allowed():
-    queue = PulseQueue([Gate(range(8), lead_ms=0, dwell_ms=10, max_open=3)])
-    queue.add(np.array([(0, 100, 0, 0, 0, 2), (1, 101, 0, 0, 4, 2), (2, 102, 0, 0, 1, 2), (3, 120, 0, 0, 4, 2)], ORDER))
-    assert play(queue)[1] == {0: Outcome.FIRED, 1: Outcome.VALVE_LIMIT, 2: Outcome.FIRED, 3: Outcome.FIRED}
-
-
-def test_a_valve_keeps_to_its_duty():
-    queue = PulseQueue([Gate(range(1), lead_ms=0, dwell_ms=10, max_duty=0.2)])
-    queue.add(orders(*range(100, 20_100, 20)))
-    fired = list(play(queue)[1].values()).count(Outcome.FIRED)
-    assert 400 <= fired <= 420  # a fifth of 20 s, and one bucket
+def test_a_gate_holds_its_fruit_through_a_stop_and_a_nozzle_lets_go():
+    queue = PulseQueue([Gate(range(1), lead_ms=0), Gate(range(1, 2), lead_ms=0, holds=False)])
+    queue.add(np.array([(0, 100, 40, 0, 0, 1), (1, 100, 40, 1, 1, 1)], ORDER))
+    commands = []
+    for motion in Motion(0, 81.0, 1000.0), Motion(0, 90.0, 0.0), Motion(0, 91.0, 1000.0), Motion(0, 70.0, -1000.0):
+        queue.advance(0, motion)
+        commands.append(queue.commands.tolist())
+    assert commands == [[ON, ON], [KEEP, OFF], [KEEP, ON], [OFF, OFF]]
 
 
 @given(st.lists(st.integers(0, 2000), max_size=40), st.lists(st.sampled_from([0, 0, MS, 4 * MS, 30 * MS, 500 * MS])))
 def test_whatever_the_delays_each_order_is_reported_and_no_pulse_starts_late(targets_mm, delays_ns):
-    queue = PulseQueue([Gate(range(40), lead_ms=5, dwell_ms=20)])
-    queue.add(np.array([(at, mm, 0, 0, at, 1) for at, mm in enumerate(targets_mm)], ORDER))
+    queue = PulseQueue([Gate(range(40), lead_ms=5)])
+    queue.add(np.array([(at, mm, 20, 0, at, 1) for at, mm in enumerate(targets_mm)], ORDER))
     edges, outcomes = play(queue, delays_ns=delays_ns)
     assert sorted(outcomes) == list(range(len(targets_mm)))
     for item, outcome in outcomes.items():

@@ -56,7 +56,7 @@ def test_a_file_saved_by_notepad_reads_the_same(line_file):
 
 
 def test_a_live_sensor_refuses_a_calibration_of_unknown_signal(line_file, tomatoes, tmp_path):
-    save(calibrate(tomatoes(30), ["ssc", "vitc"], preprocess="snv"), tmp_path / "unknown.cal")
+    save(calibrate(tomatoes(30), ["ssc", "vitc"], method="pls", preprocess="snv"), tmp_path / "unknown.cal")
     with pytest.raises(InputError, match=r"unknown\.cal.*Calibrate again with --signal"):
         check_line(line_file(calibrations=["unknown.cal"]))
 

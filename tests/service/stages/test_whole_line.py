@@ -47,8 +47,9 @@ def test_most_of_the_demos_tomatoes_land_where_their_true_values_belong(tmp_path
 
 
 def test_the_belt_catches_a_gate_that_is_not_where_the_file_says(line_file):
-    plant = read_line(line_file(sensors=ITEMS, outlets={"A": {"distance_mm": 700}}))
-    score = SimulatedLine(read_line(line_file(sensors=ITEMS)), plant).run()
+    score = SimulatedLine(
+        read_line(line_file(sensors=ITEMS, simulation={"outlets": {"A": {"distance_mm": 700}}}))
+    ).run()
     assert score["wrong_outlet"] > 20
 
 
@@ -57,7 +58,7 @@ def test_a_frozen_sink_never_fires_late(line_file, frozen_s, reason):
     line = read_line(line_file(sensors=ITEMS, **EJECTING))
     score = SimulatedLine(line, sink_frozen=between(2.03, 2.03 + frozen_s)).run()
     assert_sound(score, 400)
-    assert score["escaped"][reason] > 0
+    assert score["escaped"].get(reason), score
 
 
 def test_fruit_whose_scans_were_lost_is_ejected(line_file):

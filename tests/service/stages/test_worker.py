@@ -1,3 +1,5 @@
+from itertools import chain
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from sortline.calibrations.archive import save
 from sortline.calibrations.status import Status
 from sortline.calibrations.training import calibrate
-from sortline.drivers.cups import Cups
+from sortline.drivers.cups import Cups, steady
 from sortline.drivers.simulator.tomato import Tomatoes
 from sortline.service.linefile.reading import read_line
 from sortline.service.stages.worker import Worker
@@ -21,8 +23,7 @@ def recording(empty_share=0.0):
     held = []
     cups = Cups(
         Tomatoes(3, 128, LANES, SCANS, empty_share),
-        0,
-        100 * MS,
+        steady(0, 100 * MS),
         5 * MS,
         None,
         lambda *fed: held.extend(zip(*fed[:2], strict=True)),
@@ -35,7 +36,7 @@ def recording(empty_share=0.0):
 def graded(worker, descriptor, rows, values, cuts=(), now_ns=None):
     worker.describe(descriptor)
     blocks = [worker.push(*block, now_ns) for block in zip(np.split(rows, cuts), np.split(values, cuts), strict=True)]
-    items, results = (np.concatenate(part) for part in zip(*filter(None, [*blocks, worker.flush(None)]), strict=True))
+    items, results = (np.concatenate(part) for part in zip(*chain(*blocks, worker.flush(None)), strict=True))
     order = np.lexsort((items["lane"], items["item"]))
     return items[order], results[order, :, 0]
 
@@ -127,7 +128,7 @@ def test_scans_that_do_not_fit_the_descriptor_are_refused(worker):
 
 
 def test_calibrations_run_side_by_side_and_rules_mix_classes_with_quantities(line_file, tomatoes, tmp_path):
-    ripeness = calibrate(tomatoes(150), "ripeness", classes=True, signal="absorbance", preprocess="snv")
+    ripeness = calibrate(tomatoes(150), "ripeness", classes=True, method="pls", signal="absorbance", preprocess="snv")
     save(ripeness, tmp_path / "ripeness.cal")
     grades = [
         {"name": "best", "outlet": "A", "when": {"ripeness": ["red", "pink"], "vitc": {"min": 25}}},
