@@ -1,6 +1,7 @@
 """The streaming segmenter: camera lines in, and each object out as soon as it has ended."""
 
 from collections import deque
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ DTYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32))
 class Objects(NamedTuple):
     rows: NDArray[np.void]  # of OBJECT
     spectra: NDArray[np.float32]  # (objects, bands)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Objects"]) -> "Objects":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Segmenter:
@@ -88,11 +93,7 @@ class Segmenter:
             found.append(
                 self._step(lines[start : start + STEP_LINES], first_line + start, status if start == 0 else Status.OK)
             )
-        return (
-            found[0]
-            if len(found) == 1
-            else Objects(*(np.concatenate(part) for part in zip(self._none, *found, strict=True)))
-        )
+        return found[0] if len(found) == 1 else Objects.joined([self._none, *found])
 
     def finish(self, status: Status = Status.CUT) -> Objects:
         """Ends the stream here. What was still open comes out, marked."""

@@ -8,6 +8,8 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from ..axis import Axis
+
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r" *[+-](?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)? *")
 _BLOCK_ROWS = 4096
@@ -22,6 +24,11 @@ def write_csv(columns: Mapping[str, Sequence[Any] | NDArray[Any]], file: TextIO)
     writer.writerow(map(_text, columns))
     for start in range(0, max(lengths, default=0), _BLOCK_ROWS):
         writer.writerows(zip(*(_texts(cells[start : start + _BLOCK_ROWS]) for cells in columns.values()), strict=True))
+
+
+def band_names(axis: Axis) -> list[str]:
+    """Column names that `read_table` reads back as this axis."""
+    return [f"band_{value:.0f}" if axis.unit == "index" else f"{value!r} {axis.unit}" for value in axis.values.tolist()]
 
 
 def _texts(cells: Any) -> list[str]:

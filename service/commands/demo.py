@@ -9,7 +9,7 @@ from . import GroupOption, JsonOption, SeedOption, SignalOption
 
 
 def demo(
-    kind: Annotated[Literal["fruit"], typer.Argument(help="What to sort.")] = "fruit",
+    kind: Annotated[Literal["fruit", "seeds"], typer.Argument(help="What to sort.")] = "fruit",
     items: Annotated[int, typer.Option(min=1, metavar="N", help="How many to feed.")] = 1200,
     data: Annotated[Path | None, typer.Option(metavar="TABLE", help="Real spectra to calibrate on and stream.")] = None,
     target: Annotated[str | None, typer.Option(metavar="COL", help="The table's column of lab values.")] = None,
@@ -28,12 +28,14 @@ def demo(
 
     if (data is None) != (target is None):
         raise InputError("give --data and --target together")
+    if kind == "seeds" and (data or group or signal):
+        raise InputError("--data, --group and --signal are for the fruit demo: leave them out")
     if keep and keep.exists() and not (keep.is_dir() and not any(keep.iterdir())):
         raise InputError(f"{keep}: this exists and is not an empty folder. Give --keep a new name")
     typer.echo("Calibrating. The first run also compiles the kernels, which takes about half a minute.", err=True)
 
     from ..check import check_line
-    from ..demo import RealTable, simulated_tomatoes
+    from ..demo import RealTable, simulated_seeds, simulated_tomatoes
     from ..folders import run_dir
     from ..trial import print_result, run_trial
     from .training_output import describe
@@ -43,17 +45,24 @@ def demo(
         folder.mkdir(parents=True, exist_ok=True)
         if data and target:
             real = RealTable(folder, data, target, group, signal, items, method, seed)
-        calibration = real.calibration if real else simulated_tomatoes(folder, items, method, seed)
-        typer.echo("\n".join(map(describe, calibration.traits)), err=as_json)
+            calibrations, title = [real.calibration], f"{data.name} on a simulated belt"
+        elif kind == "seeds":
+            calibrations, title = simulated_seeds(folder, items, method, seed), "Simulated maize seed"
+        else:
+            calibrations, title = [simulated_tomatoes(folder, items, method, seed)], "Simulated tomatoes"
+        traits = [trait for calibration in calibrations for trait in calibration.traits]
+        typer.echo("\n".join(map(describe, traits)), err=as_json)
         line, _ = check_line(folder / "line.toml")
-        title = f"{data.name} on a simulated belt" if data else "Simulated tomatoes"
         try:
             tally, score = run_trial(line, title, quiet=True, on_block=real.compare if real else None)
         finally:
             shutil.rmtree(run_dir(line))
-    figures = {"cross_validation": {trait.name: trait.figures["cross_validation"] for trait in calibration.traits}}
+    figures = {"cross_validation": {trait.name: trait.figures["cross_validation"] for trait in traits}}
     streamed = real.figures() if real else {}
     print_result(tally, score and score | {"faults_injected": 0} | figures | streamed, as_json)
+    if not as_json and score and kind == "seeds":
+        lost = score["defaulted"].get("neighbour", 0)
+        print(f"Good seeds lost beside an ejected one: {lost:,}.")
     if not as_json and streamed.get("streamed_rmse") is not None and streamed["estimates_compared"]:
         print(
             "On the {streamed_rows} streamed rows the RMSE is {streamed_rmse:.3g}. "

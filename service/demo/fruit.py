@@ -1,7 +1,6 @@
 """The fruit demo: calibrate, write a line file, and sort on a simulated belt."""
 
 import json
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +12,13 @@ from sortline.calibrations.archive import save
 from sortline.calibrations.axis import Axis
 from sortline.calibrations.calibration import Calibration
 from sortline.calibrations.matching import Signal
-from sortline.calibrations.tables import Table, read_table, write_csv
+from sortline.calibrations.tables import Table, read_table
 from sortline.calibrations.training import calibrate
 from sortline.calibrations.training.folds import fold_numbers, sample_groups
 from sortline.drivers.simulator.tomato import TRAITS, Tomatoes
 
-from .client import Block
+from ..client import Block
+from .common import write_line, write_table
 
 LANES = 10
 LAB_SAMPLES = 240
@@ -71,19 +71,9 @@ def _grades(rules: Sequence[tuple[str, str]]) -> str:
     )
 
 
-def _write_table(table: Table, path: Path) -> None:
-    unit = table.axis.unit
-    names = [f"band_{value:.0f}" if unit == "index" else f"{value!r} {unit}" for value in table.axis.values.tolist()]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv({**table.columns, **dict(zip(names, table.spectra.T, strict=True))}, file)
-
-
 def _write_line(folder: Path, calibration: Calibration, sensor: str, grades: str, items: int) -> None:
     save(calibration, folder / "demo.cal")
-    name = json.dumps(f"demo-{secrets.token_hex(3)}")  # so that demos can run side by side
-    (folder / "line.toml").write_text(
-        LINE_FILE.format(name=name, sensor=sensor, lanes=LANES, items=items, grades=grades), "utf-8"
-    )
+    write_line(folder, LINE_FILE, sensor=sensor, lanes=LANES, items=items, grades=grades)
 
 
 def simulated_tomatoes(folder: Path, items: int, method: str, seed: int) -> Calibration:
@@ -92,7 +82,7 @@ def simulated_tomatoes(folder: Path, items: int, method: str, seed: int) -> Cali
     table = Table(
         spectra.astype(np.float32), Axis(tomatoes.axis_nm.round(3)), dict(zip(TRAITS, values.T, strict=True)), "lab.csv"
     )
-    _write_table(table, folder / "lab.csv")
+    write_table(table, folder / "lab.csv")
     calibration = calibrate(table, TRAITS, signal="absorbance", method=method, units=["°Brix", "mg/100 g"], seed=seed)
     rules = [
         ("premium", "ssc_brix = { min = 7 }, vitc_mg_100g = { min = 25 }"),
@@ -127,7 +117,7 @@ class RealTable:
         self._measured = self._table.numbers(target)
         self._expected = self.calibration.predict(self._table.spectra)[target]
         self._differences: list[float] = []
-        _write_table(replace(self._table, columns={target: self._measured}), folder / "streamed.csv")
+        write_table(replace(self._table, columns={target: self._measured}), folder / "streamed.csv")
         low, high = np.nanquantile(training.numbers(target), [1 / 3, 2 / 3]).tolist()
         high, key = max(high, float(np.nextafter(low, np.inf))), json.dumps(target, ensure_ascii=False)
         ranges = {"high": f"min = {high}", "middle": f"min = {low}, below = {high}", "low": f"below = {low}"}
