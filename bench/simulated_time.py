@@ -33,9 +33,9 @@ class Wire:
         pass
 
 
-def simulated_actuators(line, plant, tracker, clock_ns):
+def simulated_actuators(line, plant, tracker, clock_ns, cable=lambda plc: plc):
     return {
-        name: plc_actuator(line, name, plant.plcs[name], tracker.add_reading, clock_ns)
+        name: plc_actuator(line, name, cable(plant.plcs[name]), tracker.add_reading, clock_ns)
         if name in plant.plcs
         else TimedActuator([*line.gates_of(name).values()], Wire(module, clock_ns), clock_ns)
         for name, module in plant.modules.items()
@@ -43,13 +43,19 @@ def simulated_actuators(line, plant, tracker, clock_ns):
 
 
 class SimulatedLine:
-    """`meddle(scans, now_ns)` may change or lose a block. The sink does nothing while `sink_frozen(now_ns)`."""
+    """`meddle(scans, now_ns)` may change or lose a block. The sink does nothing while `sink_frozen(now_ns)`.
 
-    def __init__(self, line, meddle=lambda scans, now_ns: scans, sink_frozen=lambda now_ns: False):
+    `cable(plc)` gives what the sink talks to in a soft PLC's place.
+    """
+
+    def __init__(
+        self, line, meddle=lambda scans, now_ns: scans, sink_frozen=lambda now_ns: False, cable=lambda plc: plc
+    ):
         self.now_ns, self.meddle, self.sink_frozen = 10**12, meddle, sink_frozen
         self.plant, tracker = Plant(line, self.clock_ns), tracker_for(line, "simulated")
         self.workers = {name: Worker(line, name) for name in line.sensors}
-        self.sink = Sink(line, simulated_actuators(line, self.plant, tracker, self.clock_ns), tracker, "simulated")
+        self.actuators = simulated_actuators(line, self.plant, tracker, self.clock_ns, cable)
+        self.sink = Sink(line, self.actuators, tracker, "simulated")
         self.outcomes, self._queued, self._described = Counter(), [], {}
 
     def clock_ns(self):

@@ -14,7 +14,12 @@ MAP_VERSION = 1
 STATUS_ADDRESS, COMMAND_ADDRESS = 0, 100
 UNHEALTHY, HEALTHY, CLEAR = range(3)
 # Registers are big-endian, and so are the pairs that hold 32 bits.
-STATUS = np.dtype([("version", ">u2"), ("epoch", ">u2"), ("count", ">u4"), ("acknowledged", ">u2"), ("refused", ">u2")])
+STATUS = np.dtype(
+    [
+        *[("version", ">u2"), ("epoch", ">u2"), ("count", ">u4")],
+        *[("acknowledged", ">u2"), ("refused", ">u2"), ("echo", ">u2")],
+    ]
+)
 COMMAND = np.dtype([(name, ">u2") for name in ("heartbeat", "state", "timeout_ms", "epoch", "sequence", "entries")])
 ENTRY = np.dtype(
     [
@@ -62,14 +67,16 @@ class PlcActuator:
         on_reading: Callable[[int, float], None],
         clock_ns: Callable[[], int] = time.monotonic_ns,
     ) -> None:
-        self._link, self._mm_per_count, self._cups, self._timeout_ms = link, mm_per_count, cups, timeout_ms
+        self._link, self._mm_per_count, self._timeout_ms = link, mm_per_count, timeout_ms
         self._on_reading, self._clock_ns = on_reading, clock_ns
         self._leads = np.array([0 if cups else round(gate.lead_ms * LEAD_UNITS_A_MS) for gate in gates])
         self._outlets = np.array([at + RELEASE_WHEN_STOPPED * (not gate.holds) for at, gate in enumerate(gates)])
         self._waiting = self._sent = self._queued = np.empty(0, ORDER)  # here, unacknowledged, and in the PLC
         self._reports: list[bytes] = []
         self._epoch: int | None = None  # None until the PLC's queue is known to be empty
-        self._sequence = self._heartbeat = self._count = self._position = self._beat_ns = self._answered_ns = 0
+        self._sequence = self._count = self._position = self._beat_ns = 0
+        self._echo, self._echoed_ns = -1, clock_ns()
+        self._heartbeat = self._echoed_ns // 1000 % 2**16  # unlike the one that the last sink left
         self._state = UNHEALTHY
         self.problem: str | None = "not connected yet"
         self.due_ns = 0
@@ -85,33 +92,42 @@ class PlcActuator:
             if self._epoch is None:
                 self._write(CLEAR)
             else:
-                self._next_batch(motion)
+                self._next_batch()
                 if len(self._sent) or now_ns >= self._beat_ns or state != self._state:
                     self._write(state)  # a batch that is sent again keeps its number, so the PLC takes it once
             self._read()
-            self.problem, self._answered_ns = None, now_ns
+            if self._overdue():
+                raise OSError("the PLC answers, but does not echo the heartbeat: check that its program runs")
+            self.problem = "the PLC has not emptied its queue yet" if self._epoch is None else None
             self.due_ns = 0 if len(self._waiting) and not len(self._sent) else now_ns + POLL_NS
         except OSError as error:
             self.problem, self.due_ns = str(error), self._clock_ns() + RETRY_NS
-            if self._clock_ns() - self._answered_ns > self._timeout_ms * 1e6:
-                self._epoch = None  # it has emptied its queue by now
-                self._fail_all()
+            if self._overdue():
+                self._start_again()
         self._state, reports, self._reports = state, self._reports, []
         return np.frombuffer(bytearray().join(reports), REPORT)
 
     def close(self) -> None:
         try:
+            self._start_again()
             self._write(CLEAR)
         finally:
             self._link.close()
 
+    def _overdue(self) -> bool:
+        return self._clock_ns() - self._echoed_ns > self._timeout_ms * 1e6
+
+    def _start_again(self) -> None:
+        if self._epoch is not None:
+            self._epoch, self._heartbeat = None, (self._heartbeat + 1) % 2**16
+        self._fail_all()
+
     def _targets(self, orders: Rows) -> NDArray[np.int64]:
         return np.asarray(np.rint(orders["target_mm"] / self._mm_per_count), np.int64)
 
-    def _next_batch(self, motion: Motion) -> None:
+    def _next_batch(self) -> None:
         if len(self._waiting) and not len(self._sent):
-            # The PLC cannot tell how much of the present cup has gone by, nor a count long past from one far ahead.
-            late = self._targets(self._waiting) < self._position + (self._cups and motion.speed_mm_s != 0)
+            late = self._targets(self._waiting) < self._position  # the PLC would take a count long past for one ahead
             self._report(self._waiting[late], Outcome.LATE)
             self._sent, self._waiting = np.split(self._waiting[~late], [MAX_ENTRIES])
 
@@ -123,7 +139,8 @@ class PlcActuator:
             entries["outlet"], entries["lead"] = self._outlets[orders["outlet"]], self._leads[orders["outlet"]]
             entries["target"] = (self._targets(orders) - self._position + self._count) % 2**32
             entries["span"] = np.rint(orders["span_mm"] / self._mm_per_count).clip(1, 65535)
-        self._heartbeat, self._beat_ns = (self._heartbeat + 1) % 2**16, self._clock_ns() + HEARTBEAT_NS
+        if state != CLEAR:  # that command stays as it is, until a scan of the PLC has seen it
+            self._heartbeat, self._beat_ns = (self._heartbeat + 1) % 2**16, self._clock_ns() + HEARTBEAT_NS
         command = self._heartbeat, state, self._timeout_ms, self._epoch or 0, (self._sequence + 1) % 2**16, len(orders)
         self._link.write_registers(COMMAND_ADDRESS, to_registers(np.array([command], COMMAND), entries))
 
@@ -131,12 +148,20 @@ class PlcActuator:
         asked_ns = self._clock_ns()
         values = self._link.read_registers(STATUS_ADDRESS, STATUS.itemsize // 2)
         answered_ns = self._clock_ns()
-        version, epoch, count, acknowledged, refused = from_registers(values, STATUS).item()
+        version, epoch, count, acknowledged, refused, echo = from_registers(values, STATUS).item()
         if version != MAP_VERSION:
             raise OSError(f"the PLC has version {version} of the register map, and sortline speaks {MAP_VERSION}")
+        if echo != self._echo or (self._epoch is None and echo == self._heartbeat):
+            self._echo, self._echoed_ns = echo, answered_ns
+        if self._epoch is None and echo != self._heartbeat:
+            return
+        expected = self._sequence, (self._sequence + bool(len(self._sent))) % 2**16
+        if self._epoch is not None and (epoch != self._epoch or acknowledged not in expected):
+            self._start_again()
+            raise OSError("the PLC restarted, or emptied its queue")
         moved, self._count = (count - self._count + 2**31) % 2**32 - 2**31, count
         self._position += moved if epoch == self._epoch else round(REBASE_MM / self._mm_per_count)
-        if epoch != self._epoch:  # it restarted or emptied its queue, and its count may have started again
+        if self._epoch is None:  # its count may have started again
             self._fail_all()
             self._epoch, self._sequence = epoch, acknowledged
         elif len(self._sent) and acknowledged == (self._sequence + 1) % 2**16:

@@ -16,14 +16,11 @@ from .control import Control
 from .settings import GigeSettings
 from .setup import Setup, set_up
 from .stream import Stream
-from .timeline import DeviceClock, FrameNumbers
+from .timeline import UNCOUNTED_LINES, DeviceClock, FrameNumbers
 
 POLL_US = 40_000
 FIRST_FRAME_NS = 1_000_000_000
 MOST_SPOILED = 10
-# Nobody counted the encoder's pulses while the camera was away. A jump longer than any belt makes the items in
-# flight late, so that none is fired at the wrong place.
-UNCOUNTED_LINES = 1 << 16
 
 
 class GigeCamera(ReconnectingSensor):

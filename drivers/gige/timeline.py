@@ -2,6 +2,9 @@
 
 ID_PERIOD = 65_535  # 16-bit ids skip 0
 WINDOW_NS = 1_000_000_000  # short enough that crystals 100 ppm apart drift 0.2 ms in two of them
+# Nobody counted the encoder's pulses while the camera was away. A jump longer than any belt makes the items in
+# flight late, so that none is fired at the wrong place.
+UNCOUNTED_LINES = 1 << 16
 
 
 class FrameNumbers:

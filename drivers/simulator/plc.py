@@ -29,13 +29,13 @@ class SoftPlc:
 
     def __init__(self, module: OutputModule, counter: Counter, clock_ns: Callable[[], int]) -> None:
         self._module, self._counter, self._clock_ns = module, counter, clock_ns
-        self._cams, self._cam_count = np.zeros(QUEUE_ENTRIES, _CAM), 0
+        self._cams, self._cam_count, self._zero_count = np.zeros(QUEUE_ENTRIES, _CAM), 0, 0
         self._levels = np.zeros(len(module.outputs), np.bool_)
         self._registers = [0] * REGISTERS
         self._events: deque[Callable[[], None]] = deque()  # for the module, which belongs to the belt's own thread
         self._lock = threading.Lock()
         self._scanned_ns, self._timeout_ns = clock_ns(), NEVER_NS
-        self._epoch, self._acknowledged, self._refused, self._heartbeat = self._scanned_ns % 2**16, 0, 0, -1
+        self._epoch, self._acknowledged, self._refused, self._heartbeat = self._scanned_ns % 2**16, 0, 0, 0
         self._scan_until(self._scanned_ns + SCAN_NS)  # compiles it
 
     def poll(self) -> None:
@@ -50,9 +50,10 @@ class SoftPlc:
             status = (
                 plc.MAP_VERSION,
                 self._epoch,
-                self._counter(np.array([now_ns]))[0] % 2**32,
+                (self._counter(np.array([now_ns]))[0] - self._zero_count) % 2**32,
                 self._acknowledged,
                 self._refused,
+                self._heartbeat,
             )
             self._registers[: plc.STATUS.itemsize // 2] = plc.to_registers(np.array([status], plc.STATUS))
             return self._registers[address : address + count]
@@ -64,9 +65,10 @@ class SoftPlc:
             first_entry = plc.COMMAND_ADDRESS + plc.COMMAND.itemsize // 2
             command = plc.from_registers(self._registers[plc.COMMAND_ADDRESS : first_entry], plc.COMMAND)
             heartbeat, state, timeout_ms, epoch, sequence, entries = command.item()
-            if heartbeat != self._heartbeat or state != plc.HEALTHY:
-                self._heartbeat, self._timeout_ns = heartbeat, now_ns + timeout_ms * 1_000_000
-                self._events.append(partial(self._module.beat, now_ns, state == plc.HEALTHY))
+            if heartbeat == self._heartbeat:
+                return
+            self._heartbeat, self._timeout_ns = heartbeat, now_ns + timeout_ms * 1_000_000
+            self._events.append(partial(self._module.beat, now_ns, state == plc.HEALTHY))
             if state == plc.CLEAR:
                 self._clear()
             elif 0 < entries <= plc.MAX_ENTRIES and (epoch, sequence) == (
@@ -79,15 +81,24 @@ class SoftPlc:
     def close(self) -> None:
         pass
 
+    def restart(self) -> None:
+        """As after a cut in its power. Only the epoch is retained, and the count starts again."""
+        with self._lock:
+            now_ns = self._catch_up()
+            self._clear()
+            self._registers, self._acknowledged, self._refused, self._heartbeat = [0] * REGISTERS, 0, 0, 0
+            self._zero_count = int(self._counter(np.array([now_ns]))[0])
+            self._events.append(partial(self._module.beat, now_ns, False))
+
     def _accept(self, entries: Rows, now_ns: int) -> None:
         earlier, count = self._counter(np.array([now_ns - SPEED_SCANS * SCAN_NS, now_ns])).tolist()
         self._refused = 0
         for at, (_, outlet, output, outputs, target, span, lead) in enumerate(entries.tolist()):
             start, lead_ns = (
-                count + (target - count + 2**31) % 2**32 - 2**31 - span // 2,
+                count + (target + self._zero_count - count + 2**31) % 2**32 - 2**31 - span // 2,
                 lead * 1e6 / plc.LEAD_UNITS_A_MS,
             )
-            overdue = count + (count - earlier) * lead_ns / (SPEED_SCANS * SCAN_NS) - start
+            overdue = count + 1 + (count - earlier) * lead_ns / (SPEED_SCANS * SCAN_NS) - start
             if overdue > span / 4 or self._cam_count == QUEUE_ENTRIES or output + outputs > self._levels.size:
                 self._refused |= 1 << at
             else:

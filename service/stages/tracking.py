@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortline.drivers.actuator import REBASE_MM, Motion
+from sortline.drivers.gige.timeline import UNCOUNTED_LINES
 
 from ..linefile.line import Line
 from ..wire import Message
@@ -57,6 +58,7 @@ class EncoderTracker(Tracker):
         self._stamps_ns: list[int] = []
         self._positions_mm: list[float] = []
         self._latest, self._window_ns = UNKNOWN, SPEED_WINDOW_NS
+        self._leap_mm = REBASE_MM / 2  # a longer step is the count starting again, and no travel
 
     def add_reading(self, stamp_ns: int, position_mm: float) -> None:
         self._arrived.append((stamp_ns, position_mm))
@@ -69,7 +71,7 @@ class EncoderTracker(Tracker):
         stamps_ns, positions_mm = self._stamps_ns, self._positions_mm
         while self._arrived:
             stamp_ns, position_mm = self._arrived.popleft()
-            if positions_mm and abs(position_mm - positions_mm[-1]) > REBASE_MM / 2:
+            if positions_mm and abs(position_mm - positions_mm[-1]) > self._leap_mm:
                 del stamps_ns[:], positions_mm[:]
             elif len(stamps_ns) > KEPT_READINGS:
                 del stamps_ns[: KEPT_READINGS // 2], positions_mm[: KEPT_READINGS // 2]
@@ -119,6 +121,7 @@ class CameraTracker(EncoderTracker):
         super().__init__(line, clock)
         (camera,) = line.cameras.values()
         self._mm_per_line, self._origin_mm = camera.mm_per_line, 0.0
+        self._leap_mm = min(self._leap_mm, UNCOUNTED_LINES / 2 * camera.mm_per_line)
         self._count_name: int | None = None  # changes when the count starts again
 
     def hear(self, header: dict[str, object]) -> None:
