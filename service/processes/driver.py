@@ -1,12 +1,10 @@
 """The driver: reads one sensor, and publishes its scans."""
 
-import math
 import time
 from contextlib import closing
 
 import numpy as np
 import zmq
-from prometheus_client import Gauge
 
 from sortline.drivers.references import Referenced
 from sortline.drivers.sensor import Descriptor, Scans, Sensor
@@ -20,6 +18,7 @@ from ..sockets import frames_endpoint, open_socket, readable, send
 from ..stages.health import HEARTBEAT_NS
 from .metrics import joined
 from .process import Process
+from .reference_gauges import ReferenceGauges
 
 FLUSH_NS = 1_000_000
 FLUSH_BYTES = 1 << 17  # a block this large is not worth copying into a larger one
@@ -46,10 +45,7 @@ class _Driver:
         self._held_bytes = self._held_rows = self._scans_sent = self._flushed_ns = 0
         self._problem, self._ended, self._subscribed = "", False, False
         self._scans = process.counter("driver_scans", "Scans published.")
-        self._lamp = Gauge("sortline_lamp_level_ratio", "The latest white over the first.", registry=process.registry)
-        self._references = Gauge(
-            "sortline_references_timestamp_seconds", "When the references in use were taken.", registry=process.registry
-        )
+        self._reference_gauges = ReferenceGauges(process.registry, line.sensors[name].max_reference_age_s, self._live)
         self._control = Control(line, process.name, {"reference": self._take_reference, "status": self._status})
         self._errors = process.counter("driver_sensor_errors", "Reads on which the sensor was lost.")
 
@@ -85,9 +81,7 @@ class _Driver:
         if isinstance(found, Descriptor):
             self._flush()
             self._descriptor, self._setup = found, self._setup + 1
-            age_s = (time.monotonic_ns() - found.references_ns) / 1e9 if found.references_ns else math.nan
-            self._references.set(time.time() - age_s)
-            self._lamp.set((self._live and self._live.lamp_level) or math.nan)
+            self._reference_gauges.describe(found)
             self._describe()
         elif found is not None:
             self._held.append(found)

@@ -7,15 +7,17 @@ from contextlib import ExitStack
 import numpy as np
 import zmq
 from numpy.typing import NDArray
-from prometheus_client import Gauge
 
+from sortline.calibrations.errors import InputError
 from sortline.drivers.actuator import OUTCOME_NAMES, Actuator
 
 from .. import wire
+from ..control import Control, Reply
 from ..devices.actuators import open_actuator
 from ..linefile.line import Line
 from ..sequence import Gaps, Numbering
 from ..sockets import Socket, grades_endpoint, open_socket, publish_endpoint, readable, receive, send
+from ..stages.backlog import Backlog
 from ..stages.health import HEARTBEAT_NS
 from ..stages.sink import Sink
 from ..stages.tracking import tracker_for
@@ -61,11 +63,19 @@ class _Loop:
         self._settled: defaultdict[tuple[str, tuple[str, ...]], list[NDArray[np.void]]] = defaultdict(list)
         self._transits_ns: list[int] = []
         self._has_sorted = False
+        self._backlog = Backlog()
+        self._control = Control(line, "sink", {"status": self._status, "replay": self._replay})
         registry = process.registry
-        self._items = ItemCounts("sink", registry)
-        self._outcome_counts = process.counter("sink_outcomes", "Items by what became of them.", "sensor", "outcome")
-        self._lost = process.counter("sink_lost_items", "Items that a worker sent and the sink did not take.", "sensor")
-        self._healthy = Gauge("sortline_healthy", "1 while the line can be trusted to sort.", registry=registry)
+        self._items = ItemCounts("sink", line.sensors, registry)
+        self._outcome_counts = process.counter(
+            "sink_outcomes", "Items by what became of them.", sensor=line.sensors, outcome=OUTCOME_NAMES[1:]
+        )
+        self._lost = process.counter(
+            "sink_lost_items", "Items that a worker sent and the sink did not take.", sensor=line.sensors
+        )
+        self._healthy = process.gauge("healthy", "1 while the line can be trusted to sort.")
+        self._speed = process.gauge("belt_speed_meters_per_second", "As the sink tracks it.")
+        self._actuator_up = process.gauge("actuator_up", "1 while the PLC or output module answers.", "actuator")
         self._latency = BlockHistogram(
             "sortline_stage_seconds", "Time a block spends in a stage.", LATENCY_BUCKETS_S, registry, "stage"
         )
@@ -119,6 +129,7 @@ class _Loop:
         elif gaps.is_repeat(header):
             raise BadMessageError("repeated", f"block {header['seq']} again, or out of order")
         else:
+            header["unix_ns"] = time.time_ns()  # for records only: nothing is timed by the wall clock
             self._sink.accept(message, now_ns)
             lost = gaps.rows_lost_before(header, len(rows))
             send(self._out, wire.encode(wire.GRADES, header | self._grades.block(len(rows)), rows.tobytes(), results))
@@ -132,6 +143,7 @@ class _Loop:
         self._sink.review_health(now_ns)
         self._sink.step(now_ns)
         self._publish_outcomes()
+        self._control.answer()
         problems, again_ns = self._published
         if self._sink.problems != problems or now_ns >= again_ns:
             self._publish_health(now_ns)
@@ -139,9 +151,9 @@ class _Loop:
 
     def _publish_outcomes(self, stopping: bool = False) -> None:
         for _, header, rows, results in self._sink.settled(stopping):
-            send(
-                self._out, wire.encode(wire.OUTCOMES, header | self._outcomes.block(len(rows)), rows.tobytes(), results)
-            )
+            parts = wire.encode(wire.OUTCOMES, header | self._outcomes.block(len(rows)), rows.tobytes(), results)
+            send(self._out, parts)
+            self._backlog.add(parts[1], parts[2], results.tobytes())
             self._settled[header["sensor"], tuple(header["legend"]["grades"])].append(rows)
 
     def _publish_health(self, now_ns: int) -> None:
@@ -159,8 +171,21 @@ class _Loop:
         state = {"healthy": not problems, "problems": problems, "ended": sink.health.ended and not sink.in_flight}
         send(self._out, wire.encode(wire.HEALTH, self._outcomes.so_far() | state))
 
+    def _status(self, request: Reply) -> Reply:
+        sink = self._sink
+        return self._outcomes.so_far() | {"healthy": not sink.problems, "problems": sink.problems}
+
+    def _replay(self, request: Reply) -> Reply:
+        if type(seq := request.get("seq")) is not int or not 0 <= seq < 1 << 62:
+            raise InputError("replay needs the seq of the first block wanted")
+        run = self._outcomes.run
+        return {"run": run} | self._backlog.since(seq if request.get("run") == run else 0)
+
     def _update_metrics(self) -> None:
         self._healthy.set(not self._sink.problems)
+        self._speed.set(self._sink.tracker.motion(time.monotonic_ns()).speed_mm_s / 1e3)
+        for name, actuator in self._sink.actuators.items():
+            self._actuator_up.labels(name).set(not actuator.problem)
         for (sensor, grades), blocks in self._settled.items():
             rows = joined(blocks)
             self._items.add(sensor, rows, grades)

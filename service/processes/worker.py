@@ -1,6 +1,7 @@
 """The worker: subscribes to one driver, grades its items, and pushes them to the sink."""
 
 import time
+from collections import defaultdict
 
 import numpy as np
 import zmq
@@ -11,13 +12,18 @@ from sortline.calibrations.errors import InputError
 from sortline.drivers.sensor import Descriptor
 
 from .. import wire
+from ..control import Control
 from ..linefile.line import Line
+from ..programs import Programs
 from ..sequence import Gaps, Numbering
 from ..sockets import frames_endpoint, grades_endpoint, open_socket, readable, receive, send
+from ..stages.far_clock import FarClock
 from ..stages.grading import Graded
 from ..stages.health import HEARTBEAT_NS, HOLD_NS, silence_ns
+from ..stages.plan import Plan
 from ..stages.worker import Worker
 from ..wire import BadMessageError, Message
+from .changes import Changes
 from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, joined
 from .process import Process
 
@@ -34,7 +40,20 @@ def run(line: Line, name: str) -> None:
 
 class _Loop:
     def __init__(self, process: Process, line: Line, name: str) -> None:
-        self._process, self._name, self._worker = process, name, Worker(line, name)
+        programs = Programs(line, name)
+        program, edited = programs.at_start()
+        self._process, self._name, self._worker = process, name, Worker(line, name, program)
+        try:
+            if edited:
+                programs.write_draft(program, edited)
+                programs.keep_draft(edited)
+        except OSError as error:  # a full disk must not stop the sorting
+            process.log.error("the program cannot be stored", problem=str(error))
+        if (last := programs.stored.changes[-1]).source != "line file":
+            process.log.info("changes made while running still hold", last=last.what, source=last.source)
+        self._changes = Changes(line, name, self._worker, programs)
+        self._control = Control(line, process.name, self._changes.verbs)
+        self._far_clock = FarClock()
         self._silence_ns, self._endpoint = silence_ns(line.health_ms), frames_endpoint(line, name)
         self._out = open_socket(zmq.PUSH, grades_endpoint(line), bind=False, queue=QUEUED_GRADES)
         self._subscribe()
@@ -43,9 +62,9 @@ class _Loop:
         self._refusal = "the driver has not described its sensor"
         self._clock, self._driver_problem, self._ended = wire.clock_id(), "", False
         self._heard_ns = self._lost_ns = -HOLD_NS - self._silence_ns
-        self._sent: list[NDArray[np.void]] = []
+        self._sent: defaultdict[Plan, list[NDArray[np.void]]] = defaultdict(list)
         self._stages_ns: list[tuple[float, int]] = []
-        self._items = ItemCounts("worker", process.registry)
+        self._items = ItemCounts("worker", [name], process.registry)
         self._empty_cups = process.counter("worker_empty_cups", "Cups that held nothing.")
         self._lost = process.counter("worker_lost_scans", "Scans that the driver sent and the worker did not take.")
         self._latency = BlockHistogram(
@@ -64,6 +83,7 @@ class _Loop:
             if (now_ns := time.monotonic_ns()) >= beat_ns:
                 beat_ns = now_ns + HEARTBEAT_NS
                 self._beat(now_ns)
+                self._control.answer()
                 if now_ns >= metrics_ns:
                     metrics_ns = now_ns + METRICS_NS
                     self._update_metrics()
@@ -84,7 +104,7 @@ class _Loop:
                 raise BadMessageError("repeated", f"block {header['seq']} again, or out of order")
             self._clock = header["clock"]
             same_clock = self._clock == wire.clock_id()
-            self._send(self._worker.push(rows, values, now_ns if same_clock else None))
+            self._send(self._worker.push(rows, values, now_ns if same_clock else self._far_clock.hear(header, now_ns)))
             self._stages_ns.append((now_ns - header["sent_ns"] if same_clock else np.nan, time.monotonic_ns() - now_ns))
             self._note_gap(self._gaps.rows_lost_before(header, len(rows)), now_ns)
         elif topic == wire.HEARTBEAT:
@@ -132,18 +152,19 @@ class _Loop:
                 header.update(
                     sensor=self._name,
                     clock=self._clock,
-                    legend=self._worker.grading.legend,
+                    legend=self._worker.plan.legend,
+                    change=self._changes.latest,
                     sent_ns=time.monotonic_ns(),
                 )
                 send(self._out, wire.encode(wire.GRADES, header, rows.tobytes(), results))
-                self._sent.append(rows)
+                self._sent[self._worker.plan].append(rows)
 
     def _reading(self) -> dict[str, object]:
         reading = self._worker.reading
         return {"reading": [self._setup[0], *reading, self._clock]} if reading else {}
 
     def _beat(self, now_ns: int) -> None:
-        sensor_ns = now_ns if self._clock == wire.clock_id() else None
+        sensor_ns = now_ns if self._clock == wire.clock_id() else self._far_clock.at(now_ns)
         idle = not readable(self._in)  # a backlog may still hold what seems to be missing
         if self._ended or (sensor_ns and idle):
             self._send(self._worker.flush(None if self._ended else sensor_ns))
@@ -161,9 +182,10 @@ class _Loop:
 
     def _update_metrics(self) -> None:
         self._empty_cups.inc(self._worker.take_empty_cups())
-        if self._sent:
-            self._items.add(self._name, joined(self._sent), self._worker.grading.rules.names)
+        for plan, blocks in self._sent.items():
+            self._items.add(self._name, joined(blocks), plan.grading.rules.names)
         if self._stages_ns:
             for stage, times_ns in zip(("to_worker", "grading"), np.transpose(self._stages_ns), strict=True):
                 self._latency.observe(times_ns / 1e9, stage)
-        self._sent, self._stages_ns = [], []
+        self._sent.clear()
+        self._stages_ns.clear()

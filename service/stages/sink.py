@@ -27,7 +27,7 @@ class Sink:
     """Items wait in a ring, so that outcomes leave in the blocks and the order that their grades came in."""
 
     def __init__(self, line: Line, actuators: Mapping[str, Actuator], tracker: Tracker, clock: str) -> None:
-        self._line, self._actuators, self.tracker, self._clock = line, actuators, tracker, clock
+        self._line, self.actuators, self.tracker, self._clock = line, actuators, tracker, clock
         self.health, self._aim = Health(line.sensors, line.health_ms), Aim(line)
         banks = [outlet.nozzles for outlet in line.outlets.values() if outlet.nozzles]  # the only outlet, if any
         self._valves = ValveLimits(banks[0], line.belt.speed_m_s) if banks else None
@@ -41,7 +41,7 @@ class Sink:
 
     @property
     def due_ns(self) -> int:
-        return min([actuator.due_ns for actuator in self._actuators.values()])
+        return min([actuator.due_ns for actuator in self.actuators.values()])
 
     @property
     def in_flight(self) -> int:
@@ -68,14 +68,14 @@ class Sink:
     def step(self, now_ns: int) -> None:
         self._place(now_ns)
         motion = self.tracker.motion(now_ns)
-        for actuator in self._actuators.values():
+        for actuator in self.actuators.values():
             self._record(actuator.step(motion, not self.problems), now_ns)
 
     def review_health(self, now_ns: int) -> None:
         self.problems = self.health.problems(now_ns)
         if math.isnan(self.tracker.motion(now_ns).position_mm):
             self.problems.append("the belt's position is not known")
-        self.problems += [f"actuator {name}: {each.problem}" for name, each in self._actuators.items() if each.problem]
+        self.problems += [f"actuator {name}: {each.problem}" for name, each in self.actuators.items() if each.problem]
 
     def settled(self, stopping: bool = False) -> Iterator[Message]:
         """The oldest blocks, once each of their items has its outcome."""
@@ -96,7 +96,7 @@ class Sink:
                 self.health.fault(
                     "items cannot be placed on the belt: check the tracking, and the sensor's clock", now_ns
                 )
-            for actuator, orders in zip(self._actuators.values(), all_orders, strict=True):
+            for actuator, orders in zip(self.actuators.values(), all_orders, strict=True):
                 if self._valves and not (admitted := self._valves.admit(orders)).all():
                     refused = [(item, np.nan, Outcome.VALVE_LIMIT) for item in orders["item"][~admitted]]
                     self._record(np.array(refused, REPORT), now_ns)
