@@ -8,7 +8,7 @@ import typer
 from sortline.calibrations.errors import InputError
 from sortline.drivers.errors import SetupError
 
-from .commands import calibrate, demo, import_model, line, predict, upkeep
+from .commands import calibrate, commission, ctl, demo, extract, import_model, install, line, predict, record, upkeep
 
 app = typer.Typer(
     help="Grade every fruit or seed on a sorting line from its near-infrared spectrum.",
@@ -17,12 +17,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_CALIBRATING: list[Callable[..., None]] = [calibrate.calibrate, predict.predict]
+_CALIBRATING: list[Callable[..., None]] = [extract.extract, calibrate.calibrate, predict.predict]
 _UPKEEP: list[Callable[..., None]] = [upkeep.select, upkeep.validate, upkeep.transfer, upkeep.cutoff]
-_RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail]
+_RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail, record.record]
+_COMMISSIONING: list[Callable[..., None]] = [commission.init, commission.commission]
 _PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.belt]
-for command in _CALIBRATING + _UPKEEP + _RUNNING + _PROCESSES:
+for command in _CALIBRATING + _UPKEEP + _COMMISSIONING + _RUNNING + _PROCESSES:
     app.command()(command)
+app.add_typer(ctl.ctl, name="ctl")
+app.command()(ctl.keys)
+app.command()(install.install)
+app.command()(install.off)
 app.command("import")(import_model.import_model)
 
 

@@ -42,18 +42,17 @@ def read(path: Path) -> Iterator[Descriptor | Scans]:
             raise InputError(
                 f"{path}: its format is version {version}, and this sortline reads {FORMAT_VERSION}: upgrade it"
             )
-        messages, described = (
-            msgpack.Unpacker(file, max_buffer_size=3 * wire.MAX_PART_BYTES, read_size=1 << 20, max_array_len=4),
-            False,
-        )
+        messages = msgpack.Unpacker(file, max_buffer_size=3 * wire.MAX_PART_BYTES, read_size=1 << 20, max_array_len=4)
+        described = None
         try:
             for parts in messages:
                 topic, header, rows, array = wire.decode(parts)
                 if topic == wire.DESCRIPTOR:
-                    described = True
-                    yield Descriptor.from_parts(header["descriptor"], array)
+                    yield (described := Descriptor.from_parts(header["descriptor"], array))
                 elif topic != wire.FRAMES or not described or not len(rows):
                     raise wire.BadMessageError("malformed", "a message is out of place")
+                elif array.shape[1:] != (len(described.axis), described.pixels)[: 2 if described.pixels else 1]:
+                    raise wire.BadMessageError("malformed", "its scans are not of the shape that it describes")
                 else:
                     yield Scans(rows, array)
         except (wire.BadMessageError, ValidationError, ValueError, TypeError, msgpack.UnpackException) as error:

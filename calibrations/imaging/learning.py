@@ -20,6 +20,8 @@ SAMPLE_STRETCHES = 4
 SAMPLE_PIXELS = 12_000
 SCORE_BANDS = 8
 LEAST_SEPARATION = 0.72  # of the variance lies between the classes; for one bell curve it is 0.64
+NEARER_SHARE = 0.4  # of the way from the belt's level to Otsu's threshold,
+CLEAR_SPREADS = 8  # but this many of the belt's median deviations clear of it
 DUST_SHARE = 0.15  # of the usual area
 
 
@@ -57,21 +59,27 @@ def learn_background(
         centred = pixels[:, bands] - pixels[:, bands].mean(axis=0)
         spread = centred.std(axis=0) + 1e-30
         weights = np.linalg.svd(centred / spread, full_matrices=False).Vh[0] / spread
-        (threshold,), (separation,) = _otsu(pixels[:, bands] @ weights[:, None])
-        sides = [
-            Background(tuple(bands.tolist()), tuple((sign * weights).tolist()), sign * threshold) for sign in (1, -1)
-        ]
+        scores = pixels[:, bands] @ weights
+
+        def rule(threshold: float, above: bool) -> Background:
+            sign = 1 if above else -1
+            return Background(tuple(bands.tolist()), tuple((sign * weights).tolist()), sign * threshold)
+
     else:
         chosen = pixels[:, _nearest_bands(axis, band, over)]
-        scores = chosen if over is None else chosen[:, :1] / np.maximum(chosen[:, 1:], 1e-6)
-        (threshold,), (separation,) = _otsu(scores.clip(*np.quantile(scores, [0.001, 0.999])))
-        sides = [band_rule(axis, band, over, threshold, above) for above in (True, False)]
+        scores = chosen[:, 0] if over is None else chosen[:, 0] / np.maximum(chosen[:, 1], 1e-6)
+
+        def rule(threshold: float, above: bool) -> Background:
+            return band_rule(axis, band, over, threshold, above)
+
+    (threshold,), (separation,) = _otsu(scores.clip(*np.quantile(scores, [0.001, 0.999]))[:, None])
     if not separation >= LEAST_SEPARATION:
         raise InputError(
             "no objects stand out from the belt. Scan the belt with objects on it, or give a band and a threshold"
         )
     # The belt is the side that hangs together.
-    return min(sides, key=lambda side: _blobs(sample, correction, side)["area"].max(initial=0))
+    above = min(True, False, key=lambda up: _blobs(sample, correction, rule(threshold, up))["area"].max(initial=0))
+    return rule(_nearer_the_belt(threshold, scores[(scores > threshold) != above]), above)
 
 
 def learn_sizes(sample: Sequence[NDArray[Any]], correction: Correction, settings: Segmenting) -> Segmenting:
@@ -85,6 +93,13 @@ def learn_sizes(sample: Sequence[NDArray[Any]], correction: Correction, settings
     typical = areas[np.searchsorted(np.cumsum(areas), areas.sum() / 2)]
     usual = float(np.median(areas[areas >= DUST_SHARE * typical]))  # by count again, or doubles would weigh twice
     return replace(settings, usual_area=usual, least_area=max(2, round(DUST_SHARE * usual)))
+
+
+def _nearer_the_belt(threshold: float, belt: Array) -> float:
+    """Objects vary far more than the belt does, so a threshold midway would cut a dim one into pieces."""
+    level = float(np.median(belt))
+    clear = CLEAR_SPREADS * float(np.median(np.abs(belt - level))) / abs(threshold - level)
+    return level + min(1.0, max(NEARER_SHARE, clear)) * (threshold - level)
 
 
 def _blobs(sample: Sequence[NDArray[Any]], correction: Correction, background: Background) -> NDArray[np.void]:

@@ -47,7 +47,7 @@ class Segmenter:
         self._shape = bands, pixels = correction.gain.shape
         if not all(0 <= band < bands for band in settings.background.bands):
             raise InputError(f"the background rule reads bands {settings.background.bands}, and the camera has {bands}")
-        self._bands_read = bands_read.indices(bands)[:2]
+        self.use_bands(bands_read)
         self.ring_lines = settings.max_lines + STEP_LINES + 1
         self._masks, self._addresses = (
             np.zeros((self.ring_lines, pixels), np.uint8),
@@ -60,6 +60,9 @@ class Segmenter:
         self._none = Objects(np.empty(0, OBJECT), np.empty((0, bands), np.float32))
         self.next_line: int | None = None
         self.use_correction(correction)
+
+    def use_bands(self, bands_read: slice) -> None:
+        self._bands_read = bands_read.indices(self._shape[0])[:2]
 
     def use_correction(self, correction: Correction) -> None:
         """Folds it into the background rule, which then works on counts."""
@@ -98,7 +101,8 @@ class Segmenter:
     def finish(self, status: Status = Status.CUT) -> Objects:
         """Ends the stream here. What was still open comes out, marked."""
         blobs = self._blobs[: self._counts[0]]
-        blobs = blobs[blobs["area"] >= self._settings.least_area]
+        # A speck at a gap may be the tip of an object that the gap hid.
+        blobs = blobs[blobs["area"] >= (1 if status == Status.GAP else self._settings.least_area)]
         blobs["status"] = np.maximum(blobs["status"], status)
         found = self._objects(blobs) if len(blobs) else self._none
         self._counts[:], self.next_line = 0, None

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..axis import Axis
+from .bands import LOWEST_WAVELENGTH
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r" *[+-](?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)? *")
@@ -28,7 +29,10 @@ def write_csv(columns: Mapping[str, Sequence[Any] | NDArray[Any]], file: TextIO)
 
 def band_names(axis: Axis) -> list[str]:
     """Column names that `read_table` reads back as this axis."""
-    return [f"band_{value:.0f}" if axis.unit == "index" else f"{value!r} {axis.unit}" for value in axis.values.tolist()]
+    if axis.unit == "index":
+        return [f"band_{value:.0f}" for value in axis.values]
+    unit = "" if axis.unit == "nm" and axis.values.min() >= LOWEST_WAVELENGTH else f" {axis.unit}"
+    return [f"{value!r}{unit}" for value in axis.values.tolist()]
 
 
 def _texts(cells: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """A cube with its references, described as a camera would describe itself."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,10 @@ class Cube:
     def lines(self, start: int, stop: int) -> NDArray[Any]:
         """A fresh (lines, bands, pixels) array of uint8, uint16 or float32. The bounds work as a slice's do."""
         return self._raster.lines(start, stop)
+
+    def blocks(self) -> Iterator[NDArray[Any]]:
+        """All its lines, a few megabytes at a time."""
+        return self._raster.blocks()
 
 
 def open_cube(path: Path | str, dark: Path | None = None, white: Path | None = None) -> Cube:

@@ -69,9 +69,13 @@ def learn_camera(line: Line, name: str) -> Learned:
     return Learned(settings, Axis(descriptor.axis, descriptor.axis_unit), descriptor.references is not None)
 
 
+def correction_of(descriptor: Descriptor) -> Correction:
+    return Correction.of(descriptor.references, len(descriptor.axis), descriptor.pixels or 0, descriptor.saturation)
+
+
 def learn(keys: SegmentingKeys, descriptor: Descriptor, sample: Sequence[NDArray[Any]]) -> Segmenting:
     axis = Axis(descriptor.axis, descriptor.axis_unit)
-    correction = Correction.of(descriptor.references, len(axis), descriptor.pixels or 0, descriptor.saturation)
+    correction = correction_of(descriptor)
     threshold = keys.below if keys.above is None else keys.above
     if keys.band is not None and threshold is not None:
         background = band_rule(axis, keys.band, keys.over, threshold, above=keys.above is not None)

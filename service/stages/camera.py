@@ -31,10 +31,13 @@ class CameraAssembler:
         self._recent = np.zeros(self._segmenter.ring_lines, SCAN)
         self._hiding_lines = settings.least_area**0.5  # a gap this long could hide a whole object
         self._latest: tuple[int, int, float] | None = None  # the line, stamp and position of the latest line taken
-        self._count = 0
+        self._count, self._short_gap_mm = 0, 0.0
 
     def use_references(self, references: NDArray[Any] | None) -> None:
         self._segmenter.use_correction(self._correction(references))
+
+    def use_bands(self, bands_read: slice) -> None:
+        self._segmenter.use_bands(bands_read)
 
     def take_empty_cups(self) -> int:
         return 0
@@ -77,12 +80,16 @@ class CameraAssembler:
         _place(
             objects.rows, self._recent, self._count, self._lane, keys.mm_per_line, keys.mm_per_pixel, keys.left_mm, rows
         )
+        if self._short_gap_mm:  # the object's centre may lie in the gap, at either end of this piece
+            rows["length_mm"][rows["status"] == Status.GAP] += 2 * self._short_gap_mm
         self._count += len(rows)
         return [Items(rows, objects.spectra)]
 
     def _gap(self, before: tuple[int, int, float], after: tuple[int, int, float]) -> list[Items]:
         """Marks what the gap cut. If it could hide a whole object, the unseen stretch of belt is an item too."""
-        found, lines, keys = self._items(self._segmenter.finish(Status.GAP)), after[0] - before[0] - 1, self._keys
+        lines, keys = after[0] - before[0] - 1, self._keys
+        self._short_gap_mm = lines * keys.mm_per_line if 0 < lines < self._hiding_lines else 0
+        found = self._items(self._segmenter.finish(Status.GAP))
         self._segmenter.next_line = before[0] + 1  # so that it marks what starts at the gap's far side
         if lines >= self._hiding_lines:
             row = np.zeros(1, ITEM)
