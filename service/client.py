@@ -1,6 +1,6 @@
 """A small client for what a running line publishes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +15,7 @@ from sortline.drivers.actuator import OUTCOME_NAMES
 from . import wire
 from .linefile.reading import read_line
 from .sequence import Gaps
-from .sockets import open_socket, publish_endpoint, receive
+from .sockets import Encrypted, open_socket, publish_endpoint, receive
 
 QUEUED_BLOCKS = 10_000
 
@@ -52,6 +52,9 @@ class Block:
                 "grade": None if grade == wire.NO_GRADE else legend["grades"][grade],
                 "outlet": legend["outlets"][outlet],
                 "outcome": OUTCOME_NAMES[outcome],
+                "lot": legend["lot"],
+                "calibrations": legend["calibrations"],
+                "rules": legend["rules"],
                 "latency_ms": round(latency_us / 1e3, 3) if latency_us == latency_us else None,
             }
 
@@ -59,11 +62,16 @@ class Block:
 class Client:
     """Iterate over it for each item's outcome. `where` is a line file, or the endpoint that its sink publishes on.
 
-    With `topics=["grades"]` items come as soon as they are decided, before their gate has fired.
+    With `topics=["grades"]` items come as soon as they are decided, before their gate has fired. `keys` is a
+    folder from `sortline keys`, for a line on the network.
     """
 
-    def __init__(self, where: str | Path, topics: tuple[str, ...] | list[str] = ("outcomes",)) -> None:
-        endpoint = str(where) if "://" in str(where) else publish_endpoint(read_line(where))
+    def __init__(
+        self, where: str | Path, topics: Sequence[str] = ("outcomes",), keys: str | Path | None = None
+    ) -> None:
+        endpoint = where if isinstance(where, str) and "://" in where else publish_endpoint(read_line(where))
+        if keys:
+            endpoint = Encrypted(endpoint, Path(keys))
         self._socket = open_socket(zmq.SUB, endpoint, bind=False, queue=QUEUED_BLOCKS)
         self._socket.linger = 0
         self._gaps = {topic.encode(): Gaps() for topic in topics}

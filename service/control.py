@@ -9,38 +9,49 @@ import zmq
 from sortline.calibrations.errors import InputError
 
 from .linefile.line import Line
-from .sockets import open_socket, readable, socket_path
+from .sockets import endpoint, open_socket, readable
 
 Reply = dict[str, Any]
-TIMEOUT_MS = 5000
-
-
-def _endpoint(line: Line, process: str) -> str:
-    return f"ipc://{socket_path(line, f'control.{process}')}"
+MAX_REQUEST_BYTES = 32 << 20
 
 
 class Control:
+    """A verb refuses a request by raising InputError."""
+
     def __init__(self, line: Line, process: str, verbs: Mapping[str, Callable[[Reply], Reply]]) -> None:
-        self._socket, self._verbs = open_socket(zmq.REP, _endpoint(line, process), bind=True, queue=16), verbs
-        self._socket.maxmsgsize = 1 << 16
+        self._socket = open_socket(zmq.REP, endpoint(line, process, "control"), bind=True, queue=4)
+        self._verbs = verbs
 
     def answer(self) -> None:
         """Answers one request, if one is waiting."""
         if readable(self._socket):
             try:
-                request = msgpack.unpackb(self._socket.recv_multipart()[0])
-                verb = self._verbs[request["verb"]]
-            except (ValueError, TypeError, KeyError):
-                reply = {"error": f"send a map whose verb is one of {', '.join(self._verbs)}"}
-            else:
-                reply = verb(request)
-            self._socket.send(msgpack.packb(reply))
+                packed = self._socket.recv_multipart(zmq.NOBLOCK)[0]
+            except zmq.Again:  # it had no envelope, so there is no one to answer
+                return
+            self._socket.send(msgpack.packb(self._reply(packed)))
+
+    def _reply(self, packed: bytes) -> Reply:
+        try:
+            request = msgpack.unpackb(packed, max_array_len=4096, max_map_len=4096)
+            verb = self._verbs[request["verb"]]
+        except (ValueError, TypeError, KeyError):
+            return {"error": f"send a map whose verb is one of {', '.join(self._verbs)}"}
+        try:
+            return verb(request)
+        except (InputError, OSError) as error:
+            return {"error": str(error)}
 
 
-def ask(line: Line, process: str, verb: str, **arguments: object) -> Reply:
-    with open_socket(zmq.REQ, _endpoint(line, process), bind=False, queue=1) as socket:
+def ask(line: Line, process: str, verb: str, *, timeout_s: float = 5, **arguments: object) -> Reply:
+    """Raises InputError if the process refuses, or does not answer."""
+    with open_socket(zmq.REQ, endpoint(line, process, "control"), bind=False, queue=1) as socket:
+        socket.linger = 0
         socket.send(msgpack.packb({"verb": verb, **arguments}))
-        if not socket.poll(TIMEOUT_MS):
-            raise InputError(f"{line.path}: its {process} does not answer. Start it first")
+        if not socket.poll(int(1000 * timeout_s)):
+            hint = "Check that it runs, and that it has this key" if line.network.host else "Start it first"
+            raise InputError(f"{line.path}: its {process} does not answer. {hint}")
         reply: Reply = msgpack.unpackb(socket.recv())
-        return reply
+    if "error" in reply:
+        raise InputError(reply["error"])
+    return reply

@@ -34,7 +34,7 @@ ITEM = np.dtype(
         ("grade", "u1"),
         ("outlet", "u1"),
         ("outcome", "u1"),
-        ("spare", "<u2"),
+        ("sample", "<u2"),  # not 0 for an item that is diverted to the lab
     ]
 )
 

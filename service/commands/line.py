@@ -1,6 +1,7 @@
 """The commands that check, run and watch a line."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -64,15 +65,16 @@ def belt(line_file: LineArgument) -> None:
 def tail(
     where: Annotated[str, typer.Argument(metavar="LINE.toml|ENDPOINT", help="The line, or where its sink publishes.")],
     items: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after this many.")] = None,
+    keys: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A client's, from `sortline keys`.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print each item of a running line: its estimates, grade, outlet and outcome."""
     from ..client import Client
     from ..tally import describe
 
-    with Client(where) as client:
+    with Client(where, keys=keys) as client:
         if not client.wait(2):
-            typer.echo("Waiting for the line to start.", err=True)
+            typer.echo("Waiting for the line to start. On a network, it also needs the right --keys.", err=True)
         lost = 0
         for count, item in enumerate(client, 1):
             if client.lost > lost:

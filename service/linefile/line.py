@@ -10,7 +10,7 @@ from sortline.drivers.actuator import Gate
 from sortline.drivers.settings import Positive
 
 from .actuators import AnyActuator, OutletKeys
-from .keys import Address, File, Keys, Label, Name
+from .keys import Address, File, Host, Keys, Label, Name
 from .sensors import AnySensor, CameraKeys
 
 MAX_OUTLETS = 64
@@ -27,6 +27,9 @@ class GradeKeys(Keys):
     name: Label
     outlet: Label
     when: dict[str, RangeKeys | list[str]] = Field(default_factory=dict)  # a range of a quantity, or some classes
+
+
+Grades = Annotated[list[GradeKeys], Field(min_length=1, max_length=MAX_GRADES)]
 
 
 class BeltKeys(Keys):
@@ -54,6 +57,10 @@ class SimulationKeys(Keys):
 class NetworkKeys(Keys):
     run_dir: File | None = None
     publish: Annotated[str, Field(pattern=r"^(tcp|ipc)://")] | None = None
+    host: Host | None = None  # the sink's address, and by default each other process's
+    console_host: Host | None = None
+    port: Annotated[Address, Field(ge=1, le=65000)] = 5570  # the first
+    keys: File | None = None
     metrics_host: str = "127.0.0.1"
     metrics_port: Annotated[Address, Field(le=65000)] = 9470  # the first; 0 lets the system choose each
 
@@ -69,7 +76,7 @@ class Line(Keys):
     health_ms: Annotated[Positive, Field(ge=100, le=10_000)] = 250
     belt: BeltKeys
     sensors: Annotated[dict[Name, AnySensor], Field(min_length=1, max_length=64)]
-    grades: Annotated[list[GradeKeys], Field(min_length=1, max_length=MAX_GRADES)]
+    grades: Grades
     outlets: Annotated[dict[Label, OutletKeys], Field(min_length=1, max_length=MAX_OUTLETS)]
     actuators: Annotated[dict[Name, AnyActuator], Field(min_length=1, max_length=16)]
     network: NetworkKeys = NetworkKeys()
@@ -114,6 +121,14 @@ class Line(Keys):
     @property
     def cameras(self) -> dict[str, CameraKeys]:
         return {name: sensor.camera for name, sensor in self.sensors.items() if sensor.camera}
+
+    def host_of(self, process: str) -> str | None:
+        """The address of "sink", "console", "driver.NAME" or "worker.NAME". None for a line that is on no network."""
+        role, _, name = process.partition(".")
+        own = self.network.console_host if role == "console" else None
+        if sensor := self.sensors.get(name):
+            own = (sensor.worker_host if role == "worker" else None) or sensor.driver_host
+        return own or self.network.host
 
     def output_count(self, outlet: str) -> int:
         nozzles = self.outlets[outlet].nozzles

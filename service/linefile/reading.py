@@ -14,26 +14,19 @@ from sortline.calibrations.errors import InputError
 from sortline.drivers.settings import Settings
 
 from .layout import layout_problems
-from .line import Line
+from .line import GradeKeys, Grades, Line
 
 MAX_BYTES = 1 << 20
+
+
+class _Grades(Settings):
+    grades: Grades
 
 
 def read_line(path: str | Path) -> Line:
     """Checks all that can be checked without opening other files."""
     path = Path(path).absolute()
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path}: over {MAX_BYTES >> 20} MB, so it is not a line file")
-        document = tomllib.loads(content.decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text. Save it again with that encoding") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}") from error
+    document = _read_toml(path)
     if "path" in document:
         raise InputError(f"{path}: path: unknown key")
     default_name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-")[:32] or "line"
@@ -44,6 +37,30 @@ def read_line(path: str | Path) -> Line:
     if problems := list(layout_problems(line)):
         raise refusal(path, problems)
     return line
+
+
+def read_grades(path: Path) -> list[GradeKeys]:
+    """The `[[grades]]` of a file, which may be a whole line file."""
+    document = _read_toml(path)
+    try:
+        return _Grades.model_validate({key: document[key] for key in document.keys() & {"grades"}}).grades
+    except ValidationError as error:
+        raise refusal(path, [_explain(problem, document) for problem in error.errors()]) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path}: over {MAX_BYTES >> 20} MB, so it is not a line file")
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text. Save it again with that encoding") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from error
 
 
 def refusal(path: Path, problems: list[str]) -> InputError:

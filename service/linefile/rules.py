@@ -20,9 +20,7 @@ class Rules:
     def __init__(self, grades: Sequence[GradeKeys], traits: Sequence[Trait]) -> None:
         self._traits = traits
         self.names = list(dict.fromkeys(grade.name for grade in grades))
-        self.fingerprint = hashlib.sha256("".join(grade.model_dump_json() for grade in grades).encode()).hexdigest()[
-            :12
-        ]
+        self.fingerprint = rules_fingerprint(grades)
         outlets: dict[str, str] = {}
         for at, grade in enumerate(grades, 1):
             if problem := self._problem(grade):
@@ -33,7 +31,7 @@ class Rules:
                 )
         self.outlets = list(outlets.values())  # of each grade
         self._cuts = [_cut_points(trait, grades) for trait in traits]
-        shape = [len(cuts) + 1 for cuts in self._cuts]
+        shape = [len(cuts) + 1 for cuts in self._cuts] or [1]  # a line with no calibration yet has one grade
         if prod(shape) > MAX_CELLS:
             raise InputError(f"grades: their cut points make over {MAX_CELLS:,} combinations. Use fewer")
         rules = np.full(shape, -1)
@@ -48,13 +46,13 @@ class Rules:
             raise InputError(f"grades: none takes {self._describe(uncovered[0])}. Add a grade, or widen one")
         self.cells = np.array([self.names.index(grade.name) for grade in grades], np.uint8)[rules].ravel()
         self.cuts = np.array([[*cuts, *[np.inf] * (max(shape) - len(cuts))] for cuts in self._cuts], np.float32)
-        self.steps = np.array(shape)
+        self.cuts, self.steps = self.cuts.reshape(-1, max(shape)), np.array(shape[: len(traits)], np.int64)
 
     def _problem(self, grade: GradeKeys) -> str | None:
         classes = {trait.name: trait.classes for trait in self._traits}
         for name, condition in grade.when.items():
             if name not in classes:
-                return f"no calibration gives {name!r}. They give {', '.join(classes)}"
+                return f"no calibration gives {name!r}. They give {', '.join(classes) or 'nothing'}"
             if isinstance(condition, RangeKeys):
                 if classes[name]:
                     return f"{name} is a class, so list some of {list(classes[name])}"
@@ -75,13 +73,17 @@ class Rules:
 
     def _describe(self, cell: Sequence[int]) -> str:
         parts = []
-        for trait, cuts, step in zip(self._traits, self._cuts, cell, strict=True):
+        for trait, cuts, step in zip(self._traits, self._cuts, cell, strict=False):
             if cuts and trait.classes:
                 parts.append(f"{trait.name} {trait.classes[step]}")
             elif cuts:
                 bounds = [f"from {cut:g}" for cut in cuts[:step][-1:]] + [f"below {cut:g}" for cut in cuts[step:][:1]]
                 parts.append(f"{trait.name} {' and '.join(bounds)}")
         return " with ".join(parts) or "everything"
+
+
+def rules_fingerprint(grades: Sequence[GradeKeys]) -> str:
+    return hashlib.sha256("".join(grade.model_dump_json() for grade in grades).encode()).hexdigest()[:12]
 
 
 def _cut_points(trait: Trait, grades: Sequence[GradeKeys]) -> list[float]:

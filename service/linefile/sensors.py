@@ -10,7 +10,7 @@ from sortline.drivers.references.settings import ReferenceSettings
 from sortline.drivers.sensor import Descriptor
 from sortline.drivers.settings import Positive
 
-from .keys import File, Keys
+from .keys import File, Host, Keys
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
@@ -48,6 +48,8 @@ class SensorKeys(Keys):
     lanes: Annotated[int, Field(ge=1, le=1024)] = 1
     offset_mm: float = 0  # along the belt, from where outlets' distances are measured
     calibrations: Annotated[list[File], Field(min_length=1)] | None = None  # instead of the line's
+    driver_host: Host | None = None
+    worker_host: Host | None = None  # by default, the driver's
     max_reference_age_s: Positive = 8 * 3600
     camera: CameraKeys | None = None
     scans_per_item: Annotated[int, Field(ge=1, le=1024)] = 1

@@ -52,6 +52,9 @@ class CupAssembler:
             dark, white = references.astype(np.float32)
             self._dark, self._gain = dark, (1 / np.where(white > dark, white - dark, np.nan)).astype(np.float32)
 
+    def use_bands(self, bands_read: slice) -> None:
+        self._settings["first_band"], self._settings["stop_band"] = bands_read.start, bands_read.stop
+
     def take_empty_cups(self) -> int:
         count, self._settings["empty_cups"] = int(self._settings["empty_cups"][0]), 0
         return count

@@ -7,7 +7,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sortline.calibrations.archive import fingerprint, load
 from sortline.calibrations.axis import Axis
 from sortline.calibrations.errors import InputError
 from sortline.calibrations.manifest import verdict_in_words
@@ -18,6 +17,7 @@ from sortline.drivers.sensor import Descriptor
 from ..linefile.line import Line
 from ..linefile.rules import Rules
 from ..wire import ITEM, NO_GRADE
+from .program import Program, fingerprints
 
 Rows = NDArray[np.void]
 
@@ -30,9 +30,11 @@ class Graded(NamedTuple):
 class Grading:
     """One sensor's calibrations side by side, and the line's rules over their traits."""
 
-    def __init__(self, line: Line, sensor: str) -> None:
-        self._paths = line.calibrations_of(sensor)
-        self._calibrations = [load(path) for path in self._paths]
+    def __init__(self, line: Line, program: Program | str) -> None:
+        """A sensor's name stands for its program in the line file."""
+        program = Program.filed(line, program) if isinstance(program, str) else program
+        self._names = [each.name for each in program.calibrations]
+        self._calibrations = [each.calibration for each in program.calibrations]
         self.traits = [trait for calibration in self._calibrations for trait in calibration.traits]
         names = [trait.name for trait in self.traits]
         try:
@@ -44,7 +46,9 @@ class Grading:
                         f"calibrations: {trait.name} is {verdict_in_words(trait.quoted_figures)}. "
                         "Calibrate on more or better samples, or set allow_unfit = true for a trial"
                     )
-            self.rules = Rules(line.grades, self.traits)
+            self.rules = Rules(program.grades, self.traits)
+            if unknown := set(self.rules.outlets) - set(line.outlet_names):
+                raise InputError(f"grades: there is no outlet {unknown.pop()!r}")
         except InputError as error:
             raise InputError(f"{line.path}: {error}") from None
         self._outlets = np.full(256, line.outlet_names.index(line.default_outlet), np.uint8)
@@ -54,7 +58,8 @@ class Grading:
             "classes": {trait.name: list(trait.classes) for trait in self.traits if trait.classes},
             "grades": self.rules.names,
             "outlets": line.outlet_names,
-            "calibrations": [fingerprint(calibration) for calibration in self._calibrations],
+            "calibrations": fingerprints(program.calibrations),
+            "lot": program.lot,
             "rules": self.rules.fingerprint,
         }
         self.takes_counts = any(calibration.signal == "counts" for calibration in self._calibrations)
@@ -63,27 +68,29 @@ class Grading:
         """Raises if a calibration cannot read this sensor."""
         corrected = descriptor.references is not None and not self.takes_counts
         signal = "reflectance" if corrected else descriptor.signal
-        if descriptor.live:
+        if descriptor.live and self._calibrations:
             self.refuse_unknown_signals()
             if signal is None:
                 raise InputError("the sensor does not say what kind of spectra it gives")
         predictors = []
-        for path, calibration in zip(self._paths, self._calibrations, strict=True):
+        for name, calibration in zip(self._names, self._calibrations, strict=True):
             try:
                 predictors.append(calibration.predictor(Axis(descriptor.axis, descriptor.axis_unit), signal))
             except InputError as error:
-                raise InputError(f"{path}: {error}") from None
+                raise InputError(f"{name}: {error}") from None
         return predictors
 
     def refuse_unknown_signals(self) -> None:
-        for path, calibration in zip(self._paths, self._calibrations, strict=True):
+        for name, calibration in zip(self._names, self._calibrations, strict=True):
             if calibration.signal is None:
                 raise InputError(
-                    f"{path}: it does not say what kind of spectra it was made from, so it cannot read a live sensor. "
+                    f"{name}: it does not say what kind of spectra it was made from, so it cannot read a live sensor. "
                     "Calibrate again with --signal counts, reflectance or absorbance"
                 )
 
     def grade(self, rows: Rows, spectra: NDArray[np.float32], predictors: Sequence[Predictor]) -> Graded:
+        if not predictors:
+            return self.refuse(rows, Status.OK)  # nothing to estimate, and one grade for all
         first = predictors[0](spectra)
         results, status = first.results, first.status
         for predictor in predictors[1:]:
@@ -98,7 +105,7 @@ class Grading:
 
     def grades_of(self, values: NDArray[np.float64]) -> NDArray[np.uint8]:
         """The grades of true values (items, traits), or NO_GRADE where one that the rules need is NaN."""
-        results = np.repeat(values[..., None], 2, axis=2).astype(np.float32)
+        results = np.ascontiguousarray(np.repeat(values[..., None], 2, axis=2), np.float32)
         unknown = np.isnan(values[:, self.rules.steps > 1]).any(axis=1)
         return self._apply_rules(np.zeros(len(values), ITEM), results, np.asarray(unknown, np.uint8)).rows["grade"]
 

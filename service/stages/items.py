@@ -14,6 +14,9 @@ class Items(NamedTuple):
 class Assembler(Protocol):
     def use_references(self, references: NDArray[Any] | None) -> None: ...
 
+    def use_bands(self, bands_read: slice) -> None:
+        """Only a fault within these bands spoils an item."""
+
     def push(self, scans: NDArray[np.void], values: NDArray[Any]) -> list[Items]:
         """The items that these scans finish."""
 

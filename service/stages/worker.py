@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from sortline.calibrations.errors import InputError
 from sortline.calibrations.imaging.settings import Background, Segmenting
-from sortline.calibrations.predictor import Predictor
 from sortline.calibrations.status import Status
 from sortline.drivers.actuator import NEVER_NS
 from sortline.drivers.sensor import SCAN, Descriptor
@@ -20,6 +19,8 @@ from .cups import CupAssembler
 from .grading import Graded, Grading
 from .health import HOLD_NS
 from .items import Assembler, Items
+from .plan import Plan
+from .program import Program, fingerprints
 
 SHED_SHARE = 0.5  # of the time to the nearest gate. Shedding any later would leave every item just too late
 LEAST_SHED_AGE_MS = 10
@@ -28,19 +29,45 @@ LEAST_SHED_AGE_MS = 10
 class Worker:
     """Times are on the clock of the scans. Pass None where this host does not have that clock."""
 
-    def __init__(self, line: Line, sensor: str) -> None:
+    def __init__(self, line: Line, sensor: str, program: Program | None = None) -> None:
         self._line, self._sensor, self._keys = line, sensor, line.sensors[sensor]
-        self.grading = Grading(line, sensor)
+        self.plan = Plan(line, program or Program.filed(line, sensor))
         self._learned = learn_camera(line, sensor) if self._keys.camera else None
         nearest_ms = min(line.time_to_decide_ms(sensor, outlet) for outlet in line.outlets)
         self._shed_age_ns = int(1e6 * max(SHED_SHARE * nearest_ms, LEAST_SHED_AGE_MS))
         self._descriptor: Descriptor | None = None
         self._assembler: Assembler | None = None
-        self._predictors: list[Predictor] = []
-        self._unsuitable = ""
         self._stale_ns, self._shed_ns = NEVER_NS, -NEVER_NS
         self.reading: tuple[int, float] | None = None  # the latest stamp and position, where the camera tracks the belt
         self._warm_up()
+
+    @property
+    def grading(self) -> Grading:
+        return self.plan.grading
+
+    def prepare(self, program: Program) -> Plan:
+        """Raises if the program is not fit to take over. It changes nothing, so another thread may call it."""
+        plan, old, descriptor = Plan(self._line, program), self.plan, self._descriptor
+        if descriptor:
+            plan.bind(descriptor)
+        for new, was, grading, unsuitable in (
+            (program.calibrations, old.program.calibrations, plan.grading, plan.unsuitable),
+            (program.shadow, old.program.shadow, plan.shadow and plan.shadow.grading, plan.shadow_unsuitable),
+        ):
+            if grading and fingerprints(new) != fingerprints(was):
+                if unsuitable or not descriptor:
+                    raise InputError(unsuitable or "the sensor is not running, so no calibration can be checked on it")
+                if grading.takes_counts != old.grading.takes_counts:
+                    raise InputError("between counts and corrected spectra, edit the line file and restart the line")
+        return plan
+
+    def use(self, plan: Plan) -> None:
+        """From the next item on."""
+        if self._descriptor and self._assembler:
+            if not plan.descriptor or _but_for_references(plan.descriptor) != _but_for_references(self._descriptor):
+                plan.bind(self._descriptor)
+            self._assembler.use_bands(plan.bands_read)
+        self.plan = plan
 
     def describe(self, descriptor: Descriptor, same_run: bool = False) -> list[Graded]:
         """Returns the items that the change cut short. Raises if this is not the line file's sensor."""
@@ -49,16 +76,11 @@ class Worker:
             self._assembler.use_references(descriptor.references)
             cut_short = []
         else:
-            try:
-                predictors, unsuitable = self.grading.predictors(descriptor), ""
-            except InputError as error:
-                predictors, unsuitable = [], str(error)
-            spans = [predictor.bands_read for predictor in predictors] or [slice(0, len(descriptor.axis))]
-            assembler = self._assembler_for(
-                descriptor, slice(min(span.start for span in spans), max(span.stop for span in spans))
-            )
+            assembler = self._assembler_for(descriptor)
             cut_short = self.flush(None)
-            self._assembler, self._predictors, self._unsuitable, self.reading = assembler, predictors, unsuitable, None
+            self.plan.bind(descriptor)
+            assembler.use_bands(self.plan.bands_read)
+            self._assembler, self.reading = assembler, None
         taken_ns = None if descriptor.references is None else descriptor.references_ns
         self._stale_ns = NEVER_NS if taken_ns is None else taken_ns + int(1e9 * self._keys.max_reference_age_s)
         self._descriptor = descriptor
@@ -79,7 +101,7 @@ class Worker:
             rows["status"][(rows["status"] == Status.OK) & (rows["scanned_ns"] > self._stale_ns)] = (
                 Status.STALE_REFERENCE
             )
-        return self._grade(blocks, Status.UNSUITABLE if self._unsuitable else None)
+        return self._grade(blocks, None)
 
     def flush(self, now_ns: int | None) -> list[Graded]:
         """Gives up on items whose remaining scans are overdue, or with None on all unfinished ones."""
@@ -95,22 +117,17 @@ class Worker:
             return "the dark and white references are too old: take them again"
         if now_ns is not None and now_ns - self._shed_ns < HOLD_NS:
             return "its scans arrive too late to grade"
-        return self._unsuitable
+        return self.plan.unsuitable
 
     def take_empty_cups(self) -> int:
         return self._assembler.take_empty_cups() if self._assembler else 0
 
     def _grade(self, blocks: list[Items], refusal: Status | None) -> list[Graded]:
-        return [
-            self.grading.refuse(rows, refusal or Status.GAP)
-            if refusal or spectra is None
-            else self.grading.grade(rows, spectra, self._predictors)
-            for rows, spectra in blocks
-            if len(rows)
-        ]
+        return [self.plan.grade(rows, spectra, refusal) for rows, spectra in blocks if len(rows)]
 
-    def _assembler_for(self, descriptor: Descriptor, bands_read: slice) -> Assembler:
+    def _assembler_for(self, descriptor: Descriptor) -> Assembler:
         keys, lane, raw = self._keys, self._line.lanes[self._sensor].start, self.grading.takes_counts
+        bands_read = slice(0, len(descriptor.axis))
         if problem := keys.mismatch(descriptor):
             raise InputError(problem)
         if keys.camera and self._learned:
