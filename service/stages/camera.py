@@ -28,6 +28,7 @@ class CameraAssembler:
         self._segmenter = Segmenter(
             settings, self._correction(descriptor.references), descriptor.saturation, bands_read, raw
         )
+        self._scale_mm = keys.mm_per_line, keys.mm_per_pixel, float(keys.left_mm)  # an int would compile anew
         self._recent = np.zeros(self._segmenter.ring_lines, SCAN)
         self._hiding_lines = settings.least_area**0.5  # a gap this long could hide a whole object
         self._latest: tuple[int, int, float] | None = None  # the line, stamp and position of the latest line taken
@@ -68,7 +69,7 @@ class CameraAssembler:
     def warm_up(self) -> None:
         self._segmenter.warm_up()
         self.push(np.zeros(1, SCAN), np.zeros((1, *self._shape), np.uint16))
-        _place(self._segmenter.finish().rows, self._recent, 0, 0, 1.0, 1.0, 0.0, np.zeros(0, ITEM))
+        _place(self._segmenter.finish().rows, self._recent, 0, 0, *self._scale_mm, np.zeros(0, ITEM))
 
     def _correction(self, references: NDArray[Any] | None) -> Correction:
         return Correction.of(references, *self._shape, self._descriptor.saturation)
@@ -76,10 +77,8 @@ class CameraAssembler:
     def _items(self, objects: Objects) -> list[Items]:
         if not len(objects.rows):
             return []
-        rows, keys = np.zeros(len(objects.rows), ITEM), self._keys
-        _place(
-            objects.rows, self._recent, self._count, self._lane, keys.mm_per_line, keys.mm_per_pixel, keys.left_mm, rows
-        )
+        rows = np.zeros(len(objects.rows), ITEM)
+        _place(objects.rows, self._recent, self._count, self._lane, *self._scale_mm, rows)
         if self._short_gap_mm:  # the object's centre may lie in the gap, at either end of this piece
             rows["length_mm"][rows["status"] == Status.GAP] += 2 * self._short_gap_mm
         self._count += len(rows)
