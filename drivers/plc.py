@@ -55,7 +55,7 @@ def from_registers(values: Sequence[int], dtype: np.dtype[np.void]) -> Rows:
 
 
 class PlcActuator:
-    """`on_reading(stamp_ns, position_mm)` hears of the PLC's count, unwrapped. With `cups`, a count is a whole cup."""
+    """`on_reading(stamp_ns, position_mm, count)` hears where the belt is. With `cups`, a count is a whole cup."""
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class PlcActuator:
         mm_per_count: float,
         cups: bool,
         timeout_ms: int,
-        on_reading: Callable[[int, float], None],
+        on_reading: Callable[[int, float, int], None],
         clock_ns: Callable[[], int] = time.monotonic_ns,
     ) -> None:
         self._link, self._mm_per_count, self._timeout_ms = link, mm_per_count, timeout_ms
@@ -176,7 +176,7 @@ class PlcActuator:
             self._report(self._queued[passed], Outcome.FIRED)
             self._queued = self._queued[~passed]
         if answered_ns - asked_ns < SLOWEST_READING_NS:
-            self._on_reading((asked_ns + answered_ns) // 2, self._position * self._mm_per_count)
+            self._on_reading((asked_ns + answered_ns) // 2, self._position * self._mm_per_count, count)
 
     def _fail_all(self) -> None:
         for orders in self._waiting, self._sent, self._queued:

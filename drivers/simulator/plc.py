@@ -155,8 +155,8 @@ def _scan(
     return cam_count, np.array(edges).reshape(-1, 3) if edges else np.empty((0, 3), np.int64)
 
 
-def serve(soft_plc: SoftPlc, port: int) -> None:
-    """Over Modbus TCP on loopback, from a thread of its own. Raises OSError if it cannot listen."""
+def serve(soft_plc: SoftPlc, port: int, host: str = "127.0.0.1") -> None:
+    """Over Modbus TCP, from a thread of its own. Raises OSError if it cannot listen."""
     from pymodbus.server import ModbusTcpServer
     from pymodbus.simulator import DataType, SimData, SimDevice
 
@@ -171,9 +171,9 @@ def serve(soft_plc: SoftPlc, port: int) -> None:
     async def listen() -> None:
         device = SimDevice(0, SimData(0, count=REGISTERS, datatype=DataType.REGISTERS), action=access)
         try:
-            await ModbusTcpServer(device, address=("127.0.0.1", port)).serve_forever(background=True)
+            await ModbusTcpServer(device, address=(host, port)).serve_forever(background=True)
         except (RuntimeError, OSError):
-            listening.set_exception(OSError(f"the soft PLC cannot listen on 127.0.0.1:{port}"))
+            listening.set_exception(OSError(f"the soft PLC cannot listen on {host}:{port}"))
         else:
             listening.set_result(None)
             await asyncio.Event().wait()

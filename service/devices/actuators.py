@@ -1,37 +1,50 @@
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from sortline.drivers.actuator import Actuator
-from sortline.drivers.modbus import ModbusCoils, ModbusLink
+from sortline.drivers.actuator import Actuator, NoOutputs, Outputs
 from sortline.drivers.plc import PlcActuator, Registers
 from sortline.drivers.simulator.faces import BeltOutputs
 from sortline.drivers.threaded import ThreadedActuator
-from sortline.drivers.timed import NoOutputs, TimedActuator
 
-from ..linefile.actuators import ActuatorPluginKeys, CoilKeys, ModbusKeys, SimulatedKeys
+from ..linefile.actuators import ActuatorPluginKeys, CoilKeys, ModbusKeys, PlcKeys, SimulatedKeys, SoftPlcKeys
 from ..linefile.line import Line
 from ..sockets import socket_path
 from ..stages.health import silence_ns
 from . import plugin
 
-OnReading = Callable[[int, float], None]
+if TYPE_CHECKING:
+    from sortline.drivers.modbus import ModbusLink
+
+OnReading = Callable[[int, float, int], None]
 
 
 def open_actuator(line: Line, name: str, on_reading: OnReading) -> Actuator:
     """Whatever may block gets a thread of its own."""
+    from sortline.drivers.timed import TimedActuator  # numba, which switching off does without
+
     keys, gates = line.actuators[name], [*line.gates_of(name).values()]
     if isinstance(keys, ActuatorPluginKeys):
         return ThreadedActuator(plugin(line, "actuators", name, keys.plugin)(keys.options, gates))
-    if isinstance(keys, ModbusKeys):
-        link = ModbusLink(keys.host, keys.port, keys.device_id, keys.timeout_ms / 1e3)
-        if isinstance(keys, CoilKeys):
-            coils = [coil for outlet in line.gates_of(name) for coil in line.coils_of(outlet)]
-            return ThreadedActuator(
-                TimedActuator(gates, ModbusCoils(link, coils, keys.health_coil, keys.heartbeat_coil))
-            )
-        return ThreadedActuator(plc_actuator(line, name, link, on_reading))
-    if isinstance(keys, SimulatedKeys):
-        return TimedActuator(gates, BeltOutputs(socket_path(line, f"belt.actuator.{name}")))
-    return TimedActuator(gates, NoOutputs())
+    if isinstance(keys, PlcKeys | SoftPlcKeys):
+        return ThreadedActuator(plc_actuator(line, name, modbus_link(keys), on_reading))
+    timed = TimedActuator(gates, outputs_of(line, name))
+    return ThreadedActuator(timed) if isinstance(keys, CoilKeys) else timed
+
+
+def outputs_of(line: Line, name: str) -> Outputs:
+    keys = line.actuators[name]
+    if isinstance(keys, CoilKeys):
+        from sortline.drivers.modbus import ModbusCoils
+
+        coils = [coil for outlet in line.gates_of(name) for coil in line.coils_of(outlet)]
+        return ModbusCoils(modbus_link(keys), coils, keys.health_coil, keys.heartbeat_coil)
+    return BeltOutputs(socket_path(line, f"belt.actuator.{name}")) if isinstance(keys, SimulatedKeys) else NoOutputs()
+
+
+def modbus_link(keys: ModbusKeys) -> "ModbusLink":
+    from sortline.drivers.modbus import ModbusLink  # pymodbus is slow to import
+
+    return ModbusLink(keys.host, keys.port, keys.device_id, keys.timeout_ms / 1e3)
 
 
 def plc_actuator(

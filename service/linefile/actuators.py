@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from sortline.drivers.settings import Positive
 
-from .keys import Address, Keys, Name
+from .keys import Address, Host, Keys, Name
 
 
 class NozzleKeys(Keys):
@@ -76,7 +76,7 @@ class PlcKeys(ModbusKeys):
 
 class SoftPlcKeys(ModbusKeys):
     kind: Literal["soft-plc"]
-    host: Literal["127.0.0.1"] = "127.0.0.1"
+    host: Host = "127.0.0.1"
     port: Annotated[Address, Field(ge=1)] = 5020
 
 

@@ -130,6 +130,10 @@ class Line(Keys):
             own = (sensor.worker_host if role == "worker" else None) or sensor.driver_host
         return own or self.network.host
 
+    def is_far(self, sensor: str) -> bool:
+        """Whether its scans are stamped on another host's clock than the sink's."""
+        return self.sensors[sensor].driver_host not in (None, self.network.host)
+
     def output_count(self, outlet: str) -> int:
         nozzles = self.outlets[outlet].nozzles
         return nozzles.count if nozzles else self.lane_count

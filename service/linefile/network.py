@@ -22,7 +22,7 @@ def network_problems(line: Line) -> Iterator[str]:
     if network.publish:
         yield "network.publish: with network.host, the sink publishes on network.port. Remove this key"
     for name in line.sensors:
-        if line.host_of(f"driver.{name}") != network.host and line.belt.tracking not in ("encoder", "cup"):
+        if line.is_far(name) and line.belt.tracking not in ("encoder", "cup"):
             yield (
                 f"sensors.{name}.driver_host: its stamps are not on the sink's clock, so time cannot place its items. "
                 'Set belt.tracking to "encoder" or "cup", or run its driver on the host of the sink'

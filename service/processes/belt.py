@@ -78,7 +78,7 @@ def _actuator_face(line: Line, plant: Plant, name: str) -> ActuatorFace | SoftPl
     if not isinstance(keys, SoftPlcKeys):
         return ActuatorFace(socket_path(line, f"belt.actuator.{name}"), plant.modules[name])
     try:
-        serve(plant.plcs[name], keys.port)
+        serve(plant.plcs[name], keys.port, keys.host)
     except OSError as error:
         raise InputError(f"{line.path}: actuators.{name}.port: {error}. Choose another") from error
     return plant.plcs[name]

@@ -1,7 +1,7 @@
 """The driver: reads one sensor, and publishes its scans."""
 
 import time
-from contextlib import closing
+from contextlib import ExitStack
 
 import numpy as np
 import zmq
@@ -11,7 +11,10 @@ from sortline.drivers.sensor import Descriptor, Scans, Sensor
 
 from .. import wire
 from ..control import Control, Reply
+from ..devices.actuators import modbus_link
+from ..devices.counting import Counted
 from ..devices.sensors import open_sensor
+from ..linefile.actuators import PlcKeys, SoftPlcKeys
 from ..linefile.line import Line
 from ..sequence import Numbering
 from ..sockets import frames_endpoint, open_socket, readable, send
@@ -28,13 +31,18 @@ RETRY_S = 0.02
 
 
 def run(line: Line, name: str) -> None:
-    with Process(line, "driver", name) as process, closing(open_sensor(line, name)) as sensor:
-        _Driver(process, line, name, sensor).run()
+    with Process(line, "driver", name) as process, ExitStack() as stack:
+        sensor, counted = open_sensor(line, name), None
+        if line.is_far(name):
+            (keys,) = (keys for keys in line.actuators.values() if isinstance(keys, PlcKeys | SoftPlcKeys))
+            counted = Counted(sensor, line, modbus_link(keys))
+        stack.callback((counted or sensor).close)
+        _Driver(process, line, name, sensor, counted).run()
 
 
 class _Driver:
-    def __init__(self, process: Process, line: Line, name: str, sensor: Sensor) -> None:
-        self._process, self._name, self._sensor = process, name, sensor
+    def __init__(self, process: Process, line: Line, name: str, sensor: Sensor, counted: Counted | None) -> None:
+        self._process, self._name, self._sensor, self._counted = process, name, counted or sensor, counted
         self._socket = open_socket(zmq.XPUB, frames_endpoint(line, name), bind=True, queue=QUEUED_BLOCKS)
         self._socket.xpub_verbose = True  # tells of every new subscriber, not only the first
         self._live = sensor if isinstance(sensor, Referenced) else None
@@ -123,7 +131,9 @@ class _Driver:
                 self._subscribed = True
                 self._describe()
         self._control.answer()
-        problem = self._problem or (self._live.problem if self._live else "")
+        problem = self._problem or next(
+            (part.problem for part in (self._live, self._counted) if part and part.problem), ""
+        )
         state = {"sensor": self._name, "problem": problem, "ended": self._ended}
         send(self._socket, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state))
         self._scans.inc(self._scans_sent)

@@ -10,7 +10,6 @@ from sortline.calibrations.status import Status
 from sortline.drivers.actuator import ORDER, Motion, Outcome
 
 from ..linefile.line import Line
-from .tracking import FUTURE_NS
 
 Rows = NDArray[np.void]
 _ROUTE = np.dtype(
@@ -51,7 +50,7 @@ class Aim:
         orders, counts = np.empty((len(line.actuators), len(rows)), ORDER), np.zeros(len(line.actuators), np.int64)
         untracked = _aim(
             rows, positions_mm, self._routes, line.sensors[sensor].offset_mm, self._least_step_mm, self._furthest_mm,
-            now_ns, motion.position_at(now_ns), line.speed_mm_s, first_number, orders, counts,
+            motion.position_at(now_ns), line.speed_mm_s, first_number, orders, counts,
         )  # fmt: skip
         return [own[:count] for own, count in zip(orders, counts.tolist(), strict=True)], untracked
 
@@ -64,7 +63,6 @@ def _aim(
     offset_mm: float,
     least_step_mm: float,
     furthest_mm: NDArray[np.float64],
-    now_ns: int,
     now_mm: float,
     usual_mm_s: float,
     first_number: int,
@@ -81,7 +79,7 @@ def _aim(
                 (row["right_mm"] - route["first_mm"]) / route["pitch_mm"],
             )
             first, last = max(round(min(left, right)), 0), min(round(max(left, right)), route["nozzles"] - 1)
-        placed = abs(position_mm) < 1e15 and row["stamp_ns"] <= now_ns + FUTURE_NS and first <= last
+        placed = abs(position_mm) < 1e15 and first <= last
         if placed and row["status"] != Status.GAP:  # a lost cup's place is only a guess
             if position_mm < furthest_mm[row["lane"]] + least_step_mm:
                 row["outcome"] = Outcome.REPEAT.value

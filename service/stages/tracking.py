@@ -19,6 +19,7 @@ SPEED_WINDOW_NS = 30_000_000
 WIDEST_GAP_NS = 100_000_000  # between two readings, for the belt's path between them to be trusted
 CAMERA_PAUSE_NS = 50_000_000  # without a line, after which the belt is taken to stand
 KEPT_READINGS = 4000
+COUNTS = 2**32  # after which the PLC's counter wraps
 
 
 class Tracker:
@@ -28,7 +29,7 @@ class Tracker:
         self._line, self._clock = line, clock
         self._steady = Motion(0, 0.0, line.speed_mm_s)
 
-    def add_reading(self, stamp_ns: int, position_mm: float) -> None:
+    def add_reading(self, stamp_ns: int, position_mm: float, count: int = 0) -> None:
         """From a PLC, on any thread."""
 
     def hear(self, header: dict[str, object]) -> None:
@@ -42,11 +43,10 @@ class Tracker:
         stamps_ns = block.rows["stamp_ns"]
         if block.header["clock"] != self._clock:
             return np.full(len(stamps_ns), np.nan)
-        return self._at(stamps_ns, now_ns)
+        return self.at(stamps_ns, now_ns)
 
-    def _at(self, stamps_ns: NDArray[np.int64], now_ns: int) -> Positions | None:
-        positions_mm: Positions = np.multiply(stamps_ns, self._steady.speed_mm_s / 1e9)
-        return positions_mm
+    def at(self, stamps_ns: NDArray[np.int64], now_ns: int) -> Positions | None:
+        return np.where(stamps_ns <= now_ns + FUTURE_NS, stamps_ns * (self._steady.speed_mm_s / 1e9), np.nan)
 
 
 class EncoderTracker(Tracker):
@@ -54,14 +54,15 @@ class EncoderTracker(Tracker):
 
     def __init__(self, line: Line, clock: str) -> None:
         super().__init__(line, clock)
-        self._arrived: deque[tuple[int, float]] = deque(maxlen=KEPT_READINGS)
+        self._arrived: deque[tuple[int, float, int]] = deque(maxlen=KEPT_READINGS)
+        self._latest_count = 0
         self._stamps_ns: list[int] = []
         self._positions_mm: list[float] = []
         self._latest, self._window_ns = UNKNOWN, SPEED_WINDOW_NS
         self._leap_mm = REBASE_MM / 2  # a longer step is the count starting again, and no travel
 
-    def add_reading(self, stamp_ns: int, position_mm: float) -> None:
-        self._arrived.append((stamp_ns, position_mm))
+    def add_reading(self, stamp_ns: int, position_mm: float, count: int = 0) -> None:
+        self._arrived.append((stamp_ns, position_mm, count))
 
     def motion(self, now_ns: int) -> Motion:
         self._take_readings()
@@ -70,7 +71,7 @@ class EncoderTracker(Tracker):
     def _take_readings(self) -> None:
         stamps_ns, positions_mm = self._stamps_ns, self._positions_mm
         while self._arrived:
-            stamp_ns, position_mm = self._arrived.popleft()
+            stamp_ns, position_mm, count = self._arrived.popleft()
             if positions_mm and abs(position_mm - positions_mm[-1]) > self._leap_mm:
                 del stamps_ns[:], positions_mm[:]
             elif len(stamps_ns) > KEPT_READINGS:
@@ -80,9 +81,22 @@ class EncoderTracker(Tracker):
                 positions_mm.append(position_mm)
                 earlier = max(0, bisect_right(stamps_ns, stamp_ns - self._window_ns) - 1)
                 speed_mm_s = 1e9 * (position_mm - positions_mm[earlier]) / max(1, stamp_ns - stamps_ns[earlier])
-                self._latest = Motion(stamp_ns, position_mm, speed_mm_s)
+                self._latest, self._latest_count = Motion(stamp_ns, position_mm, speed_mm_s), count
 
-    def _at(self, stamps_ns: NDArray[np.int64], now_ns: int) -> Positions | None:
+    def locate(self, block: Message, now_ns: int) -> Positions | None:
+        if block.header["clock"] == self._clock and not self._line.is_far(block.header["sensor"]):
+            return self.at(block.rows["stamp_ns"], now_ns)
+        # Its driver read the PLC's count itself. One that the belt cannot have had lately is from before a restart.
+        now_mm, line = self.motion(now_ns).position_mm, self._line
+        ahead = (block.rows["position"] - self._latest_count + COUNTS // 2) % COUNTS - COUNTS // 2
+        positions_mm = now_mm + ahead * line.mm_per_count
+        lately_mm = self._positions_mm[-KEPT_READINGS // 8 :: 8] + self._positions_mm[-1:] or [np.nan]
+        margin_mm = line.mm_per_count + line.speed_mm_s * WIDEST_GAP_NS / 1e9
+        return np.where(
+            (min(lately_mm) <= positions_mm) & (positions_mm < max(lately_mm) + margin_mm), positions_mm, np.nan
+        )
+
+    def at(self, stamps_ns: NDArray[np.int64], now_ns: int) -> Positions | None:
         self._take_readings()
         newest_ns = int(stamps_ns.max(initial=0))
         if newest_ns >= self._latest.stamp_ns and -FUTURE_NS < now_ns - newest_ns < WIDEST_GAP_NS:

@@ -56,7 +56,7 @@ def test_the_belt_catches_a_gate_that_is_not_where_the_file_says(line_file):
 @pytest.mark.parametrize(("frozen_s", "reason"), [(0.07, "late"), (1.0, "late"), (5.0, "line_down")])
 def test_a_frozen_sink_never_fires_late(line_file, frozen_s, reason):
     line = read_line(line_file(sensors=ITEMS, **EJECTING))
-    score = SimulatedLine(line, sink_frozen=between(2.03, 2.03 + frozen_s)).run()
+    score = SimulatedLine(line, sink_frozen=between(2.13, 2.13 + frozen_s)).run()
     assert_sound(score, 400)
     assert score["escaped"].get(reason), score
 
