@@ -82,7 +82,7 @@ def control_chart(axes: Axes, errors: Array, sep: float, alarmed: Sequence[int])
     order = np.arange(1, errors.size + 1)
     axes.axhline(0, color=MUTED, lw=0.9)
     for seps, colour, name in (WARNING_SEPS, AMBER, "warning"), (ACTION_SEPS, RED, "action"):
-        axes.axhline(seps * sep, color=colour, lw=1, ls="--", label=f"{name} limit, ±{seps} SEP")
+        axes.axhline(seps * sep, color=colour, lw=1, ls="--", label=f"{name} limit, ±{seps} RMSE claimed")
         axes.axhline(-seps * sep, color=colour, lw=1, ls="--")
     if errors.size <= MOST_DRAWN_POINTS:
         axes.plot(order, errors, color=INK, lw=0.5, alpha=0.35)

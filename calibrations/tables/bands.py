@@ -16,6 +16,7 @@ HEADER_REMEDY = "give a row a sample, under a header that names each band, such 
 
 _NAME = re.compile(r"(\D*?)(\d+(?:[.,]\d+)?(?:e\+?\d\d?)?)(\D*|[\W_]*(?:cm[\W_]*1|1/cm)\W*)")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
+_THOUSANDS_GAP = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _PUNCTUATION = re.compile(r"[\W_]+")
 _UNITS = {"": "", "nm": "nm", "纳米": "nm", "μm": "um", "um": "um", "micron": "um", "微米": "um"}
 _UNITS |= dict.fromkeys(["cm1", "1cm", "wn", "wavenumber", "波数"], "cm-1")
@@ -39,7 +40,7 @@ class Bands(NamedTuple):
 
 def parse_name(cell: str) -> Name | None:
     """A number with a prefix, a unit, both or neither."""
-    parts = _NAME.fullmatch(unicodedata.normalize("NFKC", cell[:80]).strip().lower())
+    parts = _NAME.fullmatch(_THOUSANDS_GAP.sub("", unicodedata.normalize("NFKC", cell[:80]).strip().lower()))
     if not parts:
         return None
     prefix, suffix = _PUNCTUATION.sub("", parts[1]), _PUNCTUATION.sub("", parts[3])
@@ -120,7 +121,8 @@ def _axis(run: list[Name], cells: list[str]) -> Axis:
         if not counted:
             raise InputError(
                 f"{cells[0]!r} to {cells[len(run) - 1]!r} are neither wavelengths in nm nor band numbers from 0 or 1: "
-                f"{HEADER_REMEDY}. Name any other unit, as in '0.95 µm' or 'band_10'"
+                f"{HEADER_REMEDY}. Put no point or comma between thousands, and name any other unit, "
+                "as in '0.95 µm' or 'band_10'"
             )
         unit = "index"
     direction = np.sign(steps).sum() or steps[0]

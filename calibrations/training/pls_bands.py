@@ -14,6 +14,7 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 ROW_MULTIPLE = 32
 LINE_BYTES = 64
+STRIP_ROWS = 8
 
 
 def aligned_zeros(lines: int, length: int) -> Array:
@@ -28,8 +29,20 @@ class Bands:
     def __init__(self, features: Array) -> None:
         rows, width = features.shape
         self.padded = aligned_zeros(width, -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE)
-        self.values: Array = np.subtract(features.T, features.mean(axis=0)[:, None], out=self.padded[:, :rows])
+        _transpose_centred(np.ascontiguousarray(features, np.float64), features.mean(axis=0), self.padded)
+        self.values: Array = self.padded[:, :rows]
         self.squares: Array = np.vecdot(self.padded, self.padded)
+
+
+@njit(cache=True)
+def _transpose_centred(features: Array, means: Array, padded: Array) -> None:
+    """A strip of rows at a time: at 256 or 4,096 bands, NumPy's own transpose misses the cache at every value."""
+    for start in range(0, len(features), STRIP_ROWS):
+        strip = features[start : start + STRIP_ROWS]
+        for band in range(means.size):
+            line = padded[band, start : start + STRIP_ROWS]
+            for row in range(len(strip)):
+                line[row] = strip[row, band] - means[band]
 
 
 @njit(cache=True, fastmath=FASTMATH, error_model="numpy", _nrt=False)  # type: ignore[call-overload, untyped-decorator]

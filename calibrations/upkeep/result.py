@@ -18,6 +18,8 @@ from .significance import Finding
 ADVISED_SAMPLES = 20
 MANY_DISTRUSTED = 0.15  # five times what the outlier limits are set to reject
 GROWN_ERROR = 1.1
+ERRS_MORE = "The calibration does worse here than it claims."
+UNFAMILIAR = "The samples or the instrument have changed: too many spectra are outliers."
 RECALIBRATE = "Calibrate again with this table beside the old."
 
 
@@ -39,9 +41,7 @@ class TraitValidation:
 
     @property
     def outcome(self) -> Literal["holds", "correctable", "worse", "unknown"]:
-        failed = {name for name, finding in self.findings.items() if finding.significant}
-        has_grown = self.figures.get("rmse", 0) > GROWN_ERROR * self.trait.quoted_figures.get("rmse", np.inf)
-        if self._is_unfamiliar or failed & {"sep", "error_rate"} or (failed and has_grown and not self.offer):
+        if self._is_unfamiliar or self._errs_more:
             return "worse"
         return "correctable" if self.offer else "holds" if self.trait.quoted_figures else "unknown"
 
@@ -51,7 +51,7 @@ class TraitValidation:
         lines = {
             "holds": ["The calibration holds.", "No test finds a change that matters, so no correction is offered."],
             "correctable": ["The calibration has drifted, and can be corrected."],
-            "worse": ["The calibration does worse here than it claims.", RECALIBRATE],
+            "worse": [ERRS_MORE if self._errs_more else UNFAMILIAR, RECALIBRATE],
             "unknown": ["The calibration claims no error to compare with.", "Import it again with this table."],
         }[self.outcome]
         if offer := self.offer:
@@ -62,11 +62,16 @@ class TraitValidation:
                 f"it takes the RMSE from {number(self.figures['rmse'])} to {number(offer.rmse)}."
             )
         if self.distrusted:
-            many = " So many show that the samples or the instrument have changed." * self._is_unfamiliar
-            lines.append(f"Rows left out as outliers or spoiled, as on a line: {self.distrusted}.{many}")
+            lines.append(f"Rows left out as outliers or spoiled, as on a line: {self.distrusted}.")
         if len(self.places) < ADVISED_SAMPLES:
             lines.append(f"With fewer than {ADVISED_SAMPLES} samples the tests find only large changes.")
         return lines
+
+    @property
+    def _errs_more(self) -> bool:
+        failed = {name for name, finding in self.findings.items() if finding.significant}
+        has_grown = self.figures.get("rmse", 0) > GROWN_ERROR * self.trait.quoted_figures.get("rmse", np.inf)
+        return bool(failed & {"sep", "error_rate"} or (failed and has_grown and not self.offer))
 
     @property
     def _is_unfamiliar(self) -> bool:

@@ -14,8 +14,6 @@ def predict(
     signal: SignalOption = None,
 ) -> None:
     """Print CSV with each row's estimates, their 90 % intervals and a status."""
-    import sys
-
     from sortline.calibrations.archive import load
     from sortline.calibrations.tables import read_table, write_csv
 
@@ -32,4 +30,4 @@ def predict(
         while name in results or name in columns:  # such as a `status` column of the table's own
             name += "_input"
         columns[name] = cells
-    write_csv(columns | results, sys.stdout)
+    write_csv(columns | results, typer.get_text_stream("stdout", encoding="utf-8"))

@@ -1,7 +1,6 @@
 """What the upkeep commands print."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,7 @@ def show_selection(table: Table, selection: Selection) -> None:
         while name in columns:
             name += "_input"
         columns[name] = cells
-    write_csv(columns, sys.stdout)
+    write_csv(columns, typer.get_text_stream("stdout", encoding="utf-8"))
 
 
 def show_validation(validation: Validation, out: Path | None, page: Path | None, as_json: bool) -> None:

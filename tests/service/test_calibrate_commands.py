@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 import sys
 
@@ -24,14 +25,17 @@ def trait_of(printed):
 
 
 def test_a_forest_predicts_in_a_new_process_without_any_training_library(sortline, data, tmp_path):
-    table = data / "spectra/peach_brix.csv"
+    table = tmp_path / "peaches.csv"
+    table.write_text((data / "spectra/peach_brix.csv").read_text().replace("sample_id", "pêche"), "utf-8")
     (tmp_path / "own.toml").write_text('preprocess = "msc"\n[model]\nname = "weighted-forest"\ntrees = 10')
     printed = sortline("calibrate", table, "--target", "SSC_Brix", "--method", "own.toml", "--out", "p.cal")
     assert "msc; a weighted forest of 10 trees" in printed.out
     assert "--signal" in printed.err
     blocked = "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'onnx', 'jax'])); import sortline.service.cli"
     command = [sys.executable, "-c", f"{blocked} as cli; cli.main()", "predict", "p.cal", table]
-    rows = rows_of(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    ascii_locale = os.environ | {"PYTHONIOENCODING": "ascii"}
+    rows = rows_of(subprocess.run(command, capture_output=True, encoding="utf-8", env=ascii_locale, check=True).stdout)
+    assert list(rows)[0] == "pêche"
     assert list(rows)[-5:] == ["ssc_brix_reference", "ssc_brix", "ssc_brix_low", "ssc_brix_high", "status"]
     assert len(rows) == 50
     assert rows.ssc_brix.corr(rows.ssc_brix_reference) > 0.8

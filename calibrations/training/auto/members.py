@@ -11,7 +11,7 @@ from ..graph import Graph
 from .evidence import matern
 
 Array = NDArray[np.float64]
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 512
 
 
 class Bumps(NamedTuple):

@@ -6,7 +6,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from ...chain import Chain
 from .evidence import LEVEL_VARIANCE, Covariance, matern
-from .members import Bumps, Member
+from .members import BLOCK_ROWS, Bumps, Member
 from .spaces import Space
 
 Array = NDArray[np.float64]
@@ -30,7 +30,9 @@ def fit_process(
     root /= np.sqrt(covariance.curved_variance)
     design = np.empty((len(points), 1 + columns + len(centres)))
     design[:, 0], design[:, 1 : 1 + columns] = np.sqrt(LEVEL_VARIANCE), space.columns * covariance.linear_scales
-    design[:, 1 + columns :] = _solved(root, matern(points, centres))
+    for start in range(0, len(points), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        design[block, 1 + columns :] = _solved(root, matern(points[block], centres))
     level = targets.mean(axis=0)
     # Scans of one sample share its lab error but not their own noise: they count as more than one row, and not as all.
     noise = np.sqrt(np.bincount(groups)[groups])
@@ -43,20 +45,26 @@ def fit_process(
 
 
 def ridge(design: Array, targets: Array, groups: Indices, noise: Array) -> tuple[Array, Array]:
-    """Coefficients under a unit prior, given each row's noise variance, and each row's error without its group."""
+    """Coefficients under a unit prior, given each row's noise variance, and each row's error without its group.
+
+    The design is used up: on a large table it is most of the memory.
+    """
     share = 1 / np.sqrt(noise[:, None])
-    design, weighted = design * share, targets * share
+    design *= share
+    weighted = targets * share
     root = cholesky(design.T @ design + np.eye(design.shape[1]), lower=True, check_finite=False)
     lever = _solved(root, design)
     rotated = lever.T @ weighted
     residuals = weighted - lever @ rotated
     errors = residuals / (1 - np.vecdot(lever, lever))[:, None]
-    for rows in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    for end, size in zip(sizes.cumsum()[sizes > 1], sizes[sizes > 1], strict=True):
+        rows = order[end - size : end]
         own = lever[rows]
         if rows.size > own.shape[1]:  # the same by Woodbury's identity, with the smaller matrix
             inner = np.linalg.solve(np.eye(own.shape[1]) - own.T @ own, own.T @ residuals[rows])
             errors[rows] = residuals[rows] + own @ inner
-        elif rows.size > 1:
+        else:
             errors[rows] = np.linalg.solve(np.eye(rows.size) - own @ own.T, residuals[rows])
     return solve_triangular(root, rotated, lower=True, trans="T"), errors / share
 

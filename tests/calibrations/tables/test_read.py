@@ -130,6 +130,12 @@ def test_band_names(read, pattern, values, axis):
     assert table.spectra.tolist() == [[0.5, 0.7, 0.6]]
 
 
+@pytest.mark.parametrize("gap", " \xa0\u202f'\u2019")
+def test_a_gap_between_thousands_does_not_cut_the_spectrum_short(read, gap):
+    table = read(f"id;985;990;995;1{gap}000;1{gap}005,5\na;0,5;0,7;0,6;0,4;0,3\n")
+    assert table.axis == Axis([985, 990, 995, 1000, 1005.5])
+
+
 @pytest.mark.parametrize(
     "names", ["vitc_mg_100g,L*", "rep1,rep2,rep3,rep4", "2023", "2022,2023,2024", "y2023", "x1,x2"]
 )

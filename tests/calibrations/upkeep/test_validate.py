@@ -86,6 +86,15 @@ def test_nothing_is_offered_without_a_drift_or_for_mere_noise(calibration, tomat
     assert (noisy.outcome, noisy.findings["sep"].significant) == ("worse", True)
 
 
+def test_many_outliers_are_not_called_a_larger_error(calibration, tomatoes):
+    table = tomatoes(60, seed=7)
+    spectra = table.spectra.copy()
+    spectra[40:, 50:60] += 0.3
+    result = validate(calibration, replace(table, spectra=spectra)).traits[0]
+    assert (result.outcome, result.findings["sep"].significant) == ("worse", False)
+    assert "too many spectra are outliers" in result.advice[0]
+
+
 def test_a_significant_trifle_is_left_alone(calibration, tomatoes):
     table = tomatoes(5000, seed=7)
     before = validate(calibration, table).traits[0]

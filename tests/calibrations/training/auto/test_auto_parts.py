@@ -56,7 +56,7 @@ def test_held_out_errors_are_those_of_fitting_without_each_group():
     features, targets = curve(width=5)
     groups = np.random.default_rng(0).permutation(np.repeat([0, 2, 3, 5, 6, 9], [1, 1, 3, 4, 11, 20]))
     noise = np.linspace(0.5, 3, 40)
-    _, errors = ridge(features, targets, groups, noise)
+    _, errors = ridge(features.copy(), targets, groups, noise)
     for group in np.unique(groups):
         held = groups == group
         refitted = Ridge(1, fit_intercept=False).fit(features[~held], targets[~held, 0], 1 / noise[~held])
