@@ -76,3 +76,27 @@ class Actuator(Protocol):
 
     def close(self) -> None:
         """Switches every output off."""
+
+
+class Outputs(Protocol):
+    """Each method raises OSError if the device does not confirm it."""
+
+    def reset(self) -> None:
+        """Connects if need be, and switches everything off."""
+
+    def switch(self, commands: NDArray[np.uint8]) -> None:
+        """KEEP, ON or OFF for each output."""
+
+    def beat(self, healthy: bool) -> None:
+        """Shows the line's health, and feeds the device's watchdog."""
+
+    def close(self) -> None: ...
+
+
+class NoOutputs:
+    """For a dry run: pulses are timed and reported, and nothing moves."""
+
+    def reset(self) -> None: ...
+    def switch(self, commands: NDArray[np.uint8]) -> None: ...
+    def beat(self, healthy: bool) -> None: ...
+    def close(self) -> None: ...

@@ -2,40 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .actuator import Gate, Motion, Outcome
+from .actuator import Gate, Motion, Outcome, Outputs
 from .pulses import PulseQueue
 
 HEARTBEAT_NS = 20_000_000
 RETRY_NS = 200_000_000
-
-
-class Outputs(Protocol):
-    """Each method raises OSError if the device does not confirm it."""
-
-    def reset(self) -> None:
-        """Connects if need be, and switches everything off."""
-
-    def switch(self, commands: NDArray[np.uint8]) -> None:
-        """KEEP, ON or OFF for each output."""
-
-    def beat(self, healthy: bool) -> None:
-        """Shows the line's health, and feeds the device's watchdog."""
-
-    def close(self) -> None: ...
-
-
-class NoOutputs:
-    """For a dry run: pulses are timed and reported, and nothing moves."""
-
-    def reset(self) -> None: ...
-    def switch(self, commands: NDArray[np.uint8]) -> None: ...
-    def beat(self, healthy: bool) -> None: ...
-    def close(self) -> None: ...
 
 
 class TimedActuator:

@@ -34,7 +34,7 @@ def run_dir(line: Line) -> Path:
 
 
 def state_dir(line: Line) -> Path:
-    """Holds the ledger, and the changes made while the line ran."""
+    """Holds the ledger, the references, and the changes made while the line ran."""
     return _make(line, "state_dir", installed_folders(line)[1] if is_installed(line) else trial_state_dir(line))
 
 

@@ -1,7 +1,7 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from sortline.drivers.actuator import Actuator, NoOutputs, Outputs
+from sortline.drivers.actuator import Actuator, Gate, NoOutputs, Outputs
 from sortline.drivers.plc import PlcActuator, Registers
 from sortline.drivers.simulator.faces import BeltOutputs
 from sortline.drivers.threaded import ThreadedActuator
@@ -18,15 +18,15 @@ if TYPE_CHECKING:
 OnReading = Callable[[int, float, int], None]
 
 
-def open_actuator(line: Line, name: str, on_reading: OnReading) -> Actuator:
-    """Whatever may block gets a thread of its own."""
+def open_actuator(line: Line, name: str, on_reading: OnReading, gates: Sequence[Gate] = ()) -> Actuator:
+    """Whatever may block gets a thread of its own. `gates` replace the line file's."""
     from sortline.drivers.timed import TimedActuator  # numba, which switching off does without
 
-    keys, gates = line.actuators[name], [*line.gates_of(name).values()]
+    keys, gates = line.actuators[name], gates or [*line.gates_of(name).values()]
     if isinstance(keys, ActuatorPluginKeys):
         return ThreadedActuator(plugin(line, "actuators", name, keys.plugin)(keys.options, gates))
     if isinstance(keys, PlcKeys | SoftPlcKeys):
-        return ThreadedActuator(plc_actuator(line, name, modbus_link(keys), on_reading))
+        return ThreadedActuator(plc_actuator(line, name, modbus_link(keys), on_reading, gates=gates))
     timed = TimedActuator(gates, outputs_of(line, name))
     return ThreadedActuator(timed) if isinstance(keys, CoilKeys) else timed
 
@@ -48,7 +48,7 @@ def modbus_link(keys: ModbusKeys) -> "ModbusLink":
 
 
 def plc_actuator(
-    line: Line, name: str, link: Registers, on_reading: OnReading, *clock_ns: Callable[[], int]
+    line: Line, name: str, link: Registers, on_reading: OnReading, *clock_ns: Callable[[], int], gates: Sequence[Gate] = ()
 ) -> PlcActuator:
-    gates, timeout_ms = [*line.gates_of(name).values()], silence_ns(line.health_ms) // 10**6
+    gates, timeout_ms = gates or [*line.gates_of(name).values()], silence_ns(line.health_ms) // 10**6
     return PlcActuator(link, gates, line.mm_per_count, line.belt.tracking == "cup", timeout_ms, on_reading, *clock_ns)
