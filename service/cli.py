@@ -8,7 +8,20 @@ import typer
 from sortline.calibrations.errors import InputError
 from sortline.drivers.errors import SetupError
 
-from .commands import calibrate, commission, ctl, demo, extract, import_model, install, line, predict, record, upkeep
+from .commands import (
+    calibrate,
+    commission,
+    ctl,
+    demo,
+    extract,
+    import_model,
+    install,
+    line,
+    machine,
+    predict,
+    record,
+    upkeep,
+)
 
 app = typer.Typer(
     help="Grade every fruit or seed on a sorting line from its near-infrared spectrum.",
@@ -21,6 +34,7 @@ _CALIBRATING: list[Callable[..., None]] = [extract.extract, calibrate.calibrate,
 _UPKEEP: list[Callable[..., None]] = [upkeep.select, upkeep.validate, upkeep.transfer, upkeep.cutoff]
 _RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail, record.record]
 _COMMISSIONING: list[Callable[..., None]] = [commission.init, commission.commission]
+_COMMISSIONING += [machine.reference, machine.fire, machine.measure]
 _PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.belt]
 for command in _CALIBRATING + _UPKEEP + _COMMISSIONING + _RUNNING + _PROCESSES:
     app.command()(command)

@@ -72,7 +72,9 @@ class SeedBelt:
         timetable: Timetable,
         items: int | None = None,
         witness: Witness | None = None,
+        run_on_lines: int = 0,  # after the last seed, for a line that tracks the belt by its camera
     ) -> None:
+        self._run_on_lines = 2 * REACH_PX + run_on_lines
         self._camera, self._random, self._witness = camera, np.random.default_rng(seed), witness
         self._timetable, self._items_left = timetable, np.inf if items is None else items
         self.descriptor = camera.descriptor
@@ -89,7 +91,7 @@ class SeedBelt:
         self._lay_strip()
 
     def next_ns(self) -> int | None:
-        ended = not self._items_left and self._line > self._last_seed_line + 2 * REACH_PX
+        ended = not self._items_left and self._line > self._last_seed_line + self._run_on_lines
         return None if ended else int(self._stamps_ns[self._line % STRIP_LINES])
 
     def take(self, now_ns: int) -> Scans:

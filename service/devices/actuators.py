@@ -48,7 +48,12 @@ def modbus_link(keys: ModbusKeys) -> "ModbusLink":
 
 
 def plc_actuator(
-    line: Line, name: str, link: Registers, on_reading: OnReading, *clock_ns: Callable[[], int], gates: Sequence[Gate] = ()
+    line: Line,
+    name: str,
+    link: Registers,
+    on_reading: OnReading,
+    *clock_ns: Callable[[], int],
+    gates: Sequence[Gate] = (),
 ) -> PlcActuator:
     gates, timeout_ms = gates or [*line.gates_of(name).values()], silence_ns(line.health_ms) // 10**6
     return PlcActuator(link, gates, line.mm_per_count, line.belt.tracking == "cup", timeout_ms, on_reading, *clock_ns)

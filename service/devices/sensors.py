@@ -13,7 +13,7 @@ from sortline.drivers.sensor import Descriptor, Sensor
 from sortline.drivers.simulator.faces import BeltSensor
 from sortline.drivers.simulator.tomato import Tomatoes
 
-from ..folders import run_dir
+from ..folders import state_dir
 from ..linefile.line import Line
 from ..linefile.sensors import (
     CubeKeys,
@@ -45,7 +45,7 @@ def open_sensor(line: Line, name: str) -> Sensor:
     if line.simulated:
         return BeltSensor(socket_path(line, f"belt.sensor.{name}"))
     if isinstance(keys, LiveKeys):
-        return Referenced(_instrument(line, name), keys.references, run_dir(line) / f"{name}.references")
+        return Referenced(_instrument(line, name), keys.references, state_dir(line) / f"{name}.references")
     if isinstance(keys, RecordingKeys):
         return PacedSensor(lambda start_ns: Playback(keys.recording, start_ns))
     if isinstance(keys, CubeKeys):
@@ -76,11 +76,15 @@ def cargo_of(line: Line, name: str, traits: tuple[str, ...] = ()) -> Cargo:
 
             camera = SeedCamera(keys.pixels, keys.bands)
             camera.warm_up()
+            beyond_mm = max(outlet.distance_mm for outlet in line.outlets.values()) - keys.offset_mm
+            run_on_lines = int(1.5 * beyond_mm / keys.camera.mm_per_line) * (line.belt.tracking == "camera")
             return Cargo(
                 lambda now_ns: camera.descriptor,
                 TRAITS,
                 keys.camera.mm_per_line,
-                lambda timetable, witness: SeedBelt(camera, keys.seed, keys.coverage, timetable, keys.items, witness),
+                lambda timetable, witness: SeedBelt(
+                    camera, keys.seed, keys.coverage, timetable, keys.items, witness, run_on_lines
+                ),
             )
         case SimulatorKeys():
             load, items = Tomatoes(keys.seed, keys.bands, keys.lanes, keys.scans_per_item, keys.empty_share), keys.items

@@ -1,6 +1,5 @@
 """What can be wrong between the tables of a line file: names, wiring and timing."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,6 +7,7 @@ from math import ceil
 
 from .actuators import CoilKeys, DryRunKeys, ModuleKeys
 from .line import SIMULATED_KINDS, Line
+from .network import network_problems
 from .sensors import GigeKeys, SimulatorKeys
 
 DECISION_BUDGET_MS = 10  # from an item's last scan to the sink's decision, on a busy host
@@ -23,11 +23,9 @@ def layout_problems(line: Line) -> Iterator[str]:
     if problems := [*_tracking(line), *_nozzles(line), *_simulation(line)]:
         yield from problems
         return
-    yield from _timing(line)
+    yield from timing_problems(line)
     yield from _wiring(line)
-    publish = line.network.publish or "ipc://"
-    if not re.fullmatch(r"ipc://.*|tcp://127(\.\d+){3}:\d+", publish):
-        yield f"network.publish: {publish} is not encrypted, so it must be ipc:// or tcp://127.0.0.1:PORT"
+    yield from network_problems(line)
 
 
 def decision_budget_ms(line: Line) -> float:
@@ -37,7 +35,7 @@ def decision_budget_ms(line: Line) -> float:
 def _names(line: Line) -> Iterator[str]:
     if line.unactuated_outlet in line.outlets:
         yield f"outlets.{line.unactuated_outlet}: the unactuated outlet has no gate. Remove this table"
-    uses = {"default_outlet": line.default_outlet} | {
+    uses = {"default_outlet": line.default_outlet, "sample_outlet": line.sample_outlet or line.default_outlet} | {
         f"grades[{at}].outlet": grade.outlet for at, grade in enumerate(line.grades, 1)
     }
     for place, outlet in uses.items():
@@ -52,19 +50,21 @@ def _names(line: Line) -> Iterator[str]:
         if line.simulated and actuator.kind not in SIMULATED_KINDS:
             yield f"actuators.{name}: a line's actuators are all simulated, or none is"
     for name in line.sensors:
-        if not line.calibrations_of(name):
+        if not line.calibrations_of(name) and any(grade.when for grade in line.grades):
             yield f"sensors.{name}: it has no calibration. List the files as calibrations = [...] at the top"
     if line.lane_count > MAX_LANES:
         yield f"sensors: {line.lane_count} lanes are over the limit of {MAX_LANES}"
 
 
-def _timing(line: Line) -> Iterator[str]:
+def timing_problems(line: Line) -> Iterator[str]:
     period_ms = line.cup_period_ms
     for name, sensor in line.sensors.items():
         if not sensor.camera and (sensor.scans_per_item - 1) * sensor.scan_interval_ms >= period_ms:
             yield f"sensors.{name}: its scans of one item outlast the {period_ms:g} ms between cups. Take fewer"
         if isinstance(sensor, SimulatorKeys) and sensor.lanes * sensor.scans_per_item * sensor.bands > 1 << 21:
             yield f"sensors.{name}: lanes x scans_per_item x bands is over the limit of {1 << 21:,}"
+        if isinstance(sensor, GigeKeys) and (sensor.exposure_ms or 0) * line.belt.speed_m_s > sensor.camera.mm_per_line:
+            yield f"sensors.{name}.exposure_ms: longer than a line lasts at {line.belt.speed_m_s:g} m/s. Shorten it"
         for outlet, keys in line.outlets.items():
             if (short_ms := decision_budget_ms(line) - line.time_to_decide_ms(name, outlet)) > 0:
                 yield (

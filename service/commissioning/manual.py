@@ -1,0 +1,99 @@
+"""A line's outputs, worked by hand. The line is never shown as healthy meanwhile, so its feed stays stopped."""
+
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+import numpy as np
+
+from sortline.calibrations.errors import InputError
+from sortline.drivers.actuator import ORDER, Actuator, Gate, Motion, Outcome
+
+from ..devices.actuators import OnReading, open_actuator
+from ..folders import run_dir, try_lock
+from ..linefile.line import Line
+
+CONNECT_S, STEP_S = 3, 0.001
+HELD_COUNTS, PAST_COUNTS = 60_000, 1000  # so wide a stretch of belt that only switching off ends the pulse
+STANDING = Motion(0, 0.0, 0.0)
+
+
+def gate_of(line: Line, outlet: str) -> tuple[str, int, Gate]:
+    """The outlet's actuator, its number there, and its gate."""
+    for actuator in line.actuators:
+        if outlet in (gates := line.gates_of(actuator)):
+            return actuator, list(gates).index(outlet), gates[outlet]
+    raise InputError(f"{line.path}: no outlet with a gate is named {outlet!r}. Name one of {', '.join(line.outlets)}")
+
+
+@contextmanager
+def taken_over(line: Line, name: str, on_reading: OnReading, gates: Sequence[Gate] = ()) -> Iterator[Actuator]:
+    """Stands in the sink's place, and switches the outputs off however it ends."""
+    if not (lock := try_lock(run_dir(line) / "sink.lock")):
+        raise InputError(f"{line.path}: the line is sorting, and its sink owns the outputs. Stop it first")
+    with lock, ExitStack() as stack:
+        _refuse_other_hosts(line)
+        for number in signal.SIGTERM, signal.SIGHUP:
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        actuator, deadline_s = open_actuator(line, name, on_reading, gates), time.monotonic() + CONNECT_S
+        _step_while(actuator, lambda: bool(actuator.problem) and time.monotonic() < deadline_s)
+        if problem := actuator.problem:
+            with suppress(OSError):
+                actuator.close()
+            raise InputError(f"{line.path}: actuators.{name}: {problem}")
+        try:
+            yield actuator
+        finally:
+            _switch_off(actuator, name)
+
+
+def fire(line: Line, outlet: str, number: int, pulse_ms: float) -> None:
+    """One pulse, whether the belt moves or not. `number` is a lane or a nozzle, from 1."""
+    name, gate_number, gate = gate_of(line, outlet)
+    gates, places_mm = [Gate(each.outputs, 0) for each in line.gates_of(name).values()], [0.0]
+    with taken_over(line, name, lambda stamp_ns, position_mm: places_mm.append(position_mm), gates) as actuator:
+        if line.actuators[name].kind in ("plc", "soft-plc"):
+            deadline_s = time.monotonic() + CONNECT_S
+            _step_while(actuator, lambda: len(places_mm) == 1 and time.monotonic() < deadline_s)
+        order, count_mm = np.zeros(1, ORDER), line.mm_per_count or 1
+        order["target_mm"] = places_mm[-1] + (HELD_COUNTS / 2 - PAST_COUNTS) * count_mm
+        order["span_mm"], order["outlet"] = HELD_COUNTS * count_mm, gate_number
+        order["output"], order["outputs"] = gate.outputs[number - 1], 1
+        actuator.submit(order)
+        until_s = time.monotonic() + pulse_ms / 1e3
+        missed = _step_while(actuator, lambda: time.monotonic() < until_s)
+        if missed or actuator.problem:
+            raise ChildProcessError(f"actuator {name} did not confirm the pulse: {actuator.problem or 'it refused it'}")
+
+
+def _step_while(actuator: Actuator, condition: Callable[[], bool]) -> bool:
+    """Whether an order was reported as not fired."""
+    missed = False
+    while True:
+        missed |= bool((actuator.step(STANDING, False)["outcome"] != Outcome.FIRED).any())
+        if not condition():
+            return missed
+        time.sleep(STEP_S)
+
+
+def _switch_off(actuator: Actuator, name: str) -> None:
+    for_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not leave a gate open
+    try:
+        actuator.close()
+    except OSError as error:
+        raise ChildProcessError(
+            f"actuator {name}: {error}. Its outputs are left to its own timer or watchdog"
+        ) from None
+    finally:
+        signal.signal(signal.SIGINT, for_interrupt)
+
+
+def _refuse_other_hosts(line: Line) -> None:
+    """The sink's lock says nothing of a sink on another host."""
+    if host := line.host_of("sink"):
+        try:
+            socket.create_server((host, 0)).close()
+        except OSError:
+            raise InputError(f"{line.path}: network.host: run this on the sink's host, {host}") from None
