@@ -3,6 +3,8 @@
 import secrets
 from typing import Any
 
+MOST_OVERTAKEN = 1000  # blocks. A heartbeat further back shows that the count itself went wrong
+
 
 class Numbering:
     """The sender's side. `seq` counts blocks and `first` counts rows, both from 0 in each run."""
@@ -30,7 +32,9 @@ class Gaps:
         return bool(header["run"] == self.run and header["seq"] < self._seq)
 
     def rows_lost_before(self, header: dict[str, Any], rows: int | None) -> int:
-        """`rows` is None for a heartbeat, which always sets the count right."""
+        """`rows` is None for a heartbeat. That sets the count right, unless newer messages have overtaken it."""
+        if rows is None and self.is_repeat(header) and self._seq - header["seq"] < MOST_OVERTAKEN:
+            return 0
         lost = max(0, header["first"] - self._first) if header["run"] == self.run else 0
         self.run, self._seq, self._first = (
             header["run"],

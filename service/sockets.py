@@ -55,11 +55,12 @@ class Encrypted(str):
 def endpoint(line: Line, process: str, channel: str) -> str:
     """Where a process listens. What stays on one host stays off the network, and the rest is encrypted."""
     role, _, sensor = process.partition(".")
-    host, (step, audience) = line.host_of(process), _CHANNELS[role, channel]
+    host = None if role == "belt" else line.host_of(process)
     peers = {"frames": [f"worker.{sensor}"], "grades": [f"worker.{name}" for name in line.sensors]}.get(channel)
     if not (host and line.network.keys) or (peers and all(line.host_of(peer) == host for peer in peers)):
         name = {"frames": f"frames.{sensor}", "grades": channel, "outcomes": channel}.get(channel)
         return f"ipc://{socket_path(line, name or f'{channel}.{process}')}"
+    step, audience = _CHANNELS[role, channel]
     port = line.network.port + step + (PORTS_A_SENSOR * list(line.sensors).index(sensor) if sensor else 0)
     return Encrypted(f"tcp://{host}:{port}", line.network.keys, audience)
 
@@ -120,9 +121,9 @@ def readable(socket: Socket, timeout_s: float = 0) -> bool:
     return timeout_s > 0 and bool(select.select([socket], [], [], timeout_s)[0]) and readable(socket)
 
 
-def receive(socket: Socket) -> wire.Message:
+def receive(socket: Socket, needs_crc: bool = False) -> wire.Message:
     """The next message, which must be there. The array stays in libzmq's buffer."""
     parts: list[Any] = [socket.recv()]
     while socket.get(_HAS_MORE):
         parts.append(socket.recv(copy=False).buffer if len(parts) == 3 else socket.recv())
-    return wire.decode(parts)
+    return wire.decode(parts, needs_crc)

@@ -23,9 +23,10 @@ _PR_SET_PDEATHSIG = 1
 class Supervisor:
     """A context manager. On entry every process is ready, and on exit none is left."""
 
-    def __init__(self, line: Line, log: IO[bytes] | None = None, interrupted: Callable[[], bool] = bool) -> None:
+    def __init__(self, line: Line, log: IO[bytes] | int | None = None, interrupted: Callable[[], bool] = bool) -> None:
         self._line, self._log, self._interrupted = line, log, interrupted
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self.entry = ["sortline.service"]  # the module that each process runs, and its first arguments
         self.score: dict[str, Any] | None = None  # the simulated belt's, after the exit
 
     def __enter__(self) -> Self:
@@ -50,7 +51,7 @@ class Supervisor:
                 for name in names:
                     role, *sensor = name.split(".")
                     self.processes[name] = subprocess.Popen(
-                        [sys.executable, "-P", "-m", "sortline.service", role, str(self._line.path), *sensor],
+                        [sys.executable, "-P", "-m", *self.entry, role, str(self._line.path), *sensor],
                         stdin=subprocess.DEVNULL,
                         stdout=subprocess.PIPE if role == "belt" else subprocess.DEVNULL,
                         stderr=self._log,

@@ -1,5 +1,6 @@
 """The wire format: [topic, msgpack header, row table, array]. docs/protocol.md describes it for other languages."""
 
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -86,10 +87,17 @@ def clock_id() -> str:
 def encode(topic: bytes, header: dict[str, Any], rows: bytes = b"", array: NDArray[Any] = NO_ARRAY) -> list[Any]:
     """The array is not copied: it must be contiguous, and never written again."""
     header = header | {"v": VERSION, "dtype": _DTYPE_NAMES[array.dtype], "shape": array.shape}
-    return [topic, msgpack.packb(header), rows, array]
+    packed = msgpack.packb(header | {"crc": bytes(4)})[:-4]
+    return [topic, packed + _crc(topic, packed, rows, array), rows, array]
 
 
-def decode(parts: Sequence[Any]) -> Message:
+def _crc(topic: bytes, header: bytes, rows: bytes, array: Any) -> bytes:
+    """Of all that could move a pulse. Scans are too many to sum, and a damaged one is an outlier or mere noise."""
+    crc = zlib.crc32(rows, zlib.crc32(header, zlib.crc32(topic)))
+    return (crc if topic == FRAMES else zlib.crc32(array, crc)).to_bytes(4, "big")
+
+
+def decode(parts: Sequence[Any], needs_crc: bool = False) -> Message:
     """Checks the version, every type and every length, so that the kernels can trust the arrays."""
     if len(parts) != 4:
         raise BadMessageError("malformed", f"{len(parts)} parts instead of 4")
@@ -101,6 +109,8 @@ def decode(parts: Sequence[Any]) -> Message:
         if header["v"] != VERSION:
             raise BadMessageError("wrong_version", f"version {header['v']!r:.20} instead of {VERSION}")
         row_type, keys = _TOPICS[topic]
+        if (header.pop("crc", None) or needs_crc) and packed[-4:] != _crc(topic, packed[:-4], table, raw):
+            raise BadMessageError("garbled", "its checksum is wrong or missing")
         for key, kind in keys.items():
             if type(value := header[key]) is not kind or (kind is int and not 0 <= header[key] < 1 << 62):
                 raise BadMessageError("malformed", f"{key} is {value!r:.20}")

@@ -108,6 +108,13 @@ class ActuatorFace:
                     self._connection.close()
                     self._connection = None
 
+    def hang_up(self) -> None:
+        """Loses the link, and the writes that wait on it."""
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                (self._connection or self._listener.accept()[0]).close()
+                self._connection = None
+
     def _carry_out(self, packet: bytes) -> None:
         stamp_ns, kind = _WRITE.unpack_from(packet)
         if kind == _SWITCH:

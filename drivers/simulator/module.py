@@ -30,6 +30,11 @@ class History:
         spell = bisect_right(self._starts_ns, first_ns) - 1
         return spell >= 0 and last_ns < self._ends_ns[spell]
 
+    def state(self, now_ns: int) -> tuple[bool, int]:
+        """Whether it is on, and since when."""
+        on = self.on_throughout(now_ns, now_ns)
+        return on, (self._starts_ns if on else self._ends_ns or [0])[-1]
+
     def forget_before(self, stamp_ns: int) -> None:
         old = bisect_right(self._ends_ns, stamp_ns)
         del self._starts_ns[:old], self._ends_ns[:old]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..actuator import NEVER_NS
 from .module import OutputModule
 
 SETTLE_NS = 2_000_000_000  # after an item's last gate, for the line's word on it to arrive
@@ -61,6 +62,11 @@ class Score:
     @property
     def in_flight(self) -> int:
         return sum(map(len, self._items.values()))
+
+    @property
+    def oldest_ns(self) -> int:
+        """When the first item that is not yet scored was at its sensor."""
+        return min((items[0][0].stamp_ns for items in self._items.values() if items), default=NEVER_NS)
 
     def feed(self, item: Item, true_outlet: str | None) -> None:
         """`true_outlet` is where its true values belong, if they are known."""

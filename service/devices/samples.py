@@ -28,6 +28,7 @@ from sortline.drivers.sensor import Descriptor
 from ..linefile.line import Line
 from ..linefile.sensors import CubeKeys, RecordingKeys, SeedSimulatorKeys, SegmentingKeys
 from ..recording import Playback, is_recording
+from ..stages.lamp import usual_belt_level
 
 Sample = tuple[Descriptor, Sequence[NDArray[Any]]]
 LEAST_FEED_LINES = 300
@@ -38,6 +39,7 @@ class Learned:
     settings: Segmenting
     axis: Axis
     corrected: bool
+    belt_level: float
 
     def for_camera(self, descriptor: Descriptor) -> Segmenting:
         """The same rule on the running camera's bands, which may be a part of the sample's."""
@@ -66,7 +68,8 @@ def learn_camera(line: Line, name: str) -> Learned:
         )
     except InputError as error:
         raise InputError(f"{line.path}: sensors.{name}.camera.sample: {error}") from None
-    return Learned(settings, Axis(descriptor.axis, descriptor.axis_unit), descriptor.references is not None)
+    axis, corrected = Axis(descriptor.axis, descriptor.axis_unit), descriptor.references is not None
+    return Learned(settings, axis, corrected, usual_belt_level(sample, correction_of(descriptor)) * corrected)
 
 
 def correction_of(descriptor: Descriptor) -> Correction:

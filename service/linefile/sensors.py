@@ -41,6 +41,7 @@ class CameraKeys(SegmentingKeys):
     mm_per_pixel: Annotated[float, Field(ge=0.001, le=100)]
     left_mm: float = 0  # across the belt, of the first pixel's outer edge
     longest_mm: Positive = 30  # a longer object is marked as cut
+    dim_below: Share = 0.7  # of the belt's brightness in the sample, which shows a failing lamp
     sample: File | None = None  # an ENVI cube or a recording
 
 

@@ -14,6 +14,7 @@ from sortline.drivers.simulator.faces import ActuatorFace, SensorFace
 from sortline.drivers.simulator.plc import SoftPlc, serve
 
 from ..client import Client
+from ..control import Control, Reply
 from ..linefile.actuators import SoftPlcKeys
 from ..linefile.line import Line
 from ..sockets import publish_endpoint, socket_path
@@ -37,6 +38,7 @@ def run(line: Line) -> None:
         }
         actuators = [_actuator_face(line, plant, name) for name in line.actuators]
         process.registry.register(landed := _Landed(plant.score.summary()))
+        control = Control(line, "belt", {"health": lambda request: _health(plant)})
         process.ready()
         feeds: dict[str, Feed] = {}
         chores_ns = settle_ns = 0
@@ -52,6 +54,7 @@ def run(line: Line) -> None:
             chores_ns = now_ns + CHORES_NS
             for actuator in actuators:
                 actuator.poll()
+            control.answer()
             while client.wait(0):
                 if block := client.receive(0):
                     plant.hear(block.rows, decided=block.topic == "grades")
@@ -71,6 +74,14 @@ def run(line: Line) -> None:
                     print(json.dumps(landed.summary), flush=True)
         if settle_ns != NEVER_NS:
             print(json.dumps(landed.summary))
+
+
+def _health(plant: Plant) -> Reply:
+    """The health output as the plant sees it."""
+    states = [module.health.state(time.monotonic_ns()) for module in plant.modules.values()]
+    off_ns = [since_ns for on, since_ns in states if not on]
+    since_ns = min(off_ns) if off_ns else max(since_ns for _, since_ns in states)
+    return {"healthy": not off_ns, "since_ns": since_ns, "oldest_item_ns": plant.score.oldest_ns}
 
 
 def _actuator_face(line: Line, plant: Plant, name: str) -> ActuatorFace | SoftPlc:

@@ -26,7 +26,16 @@ from .log import open_log
 from .metrics import counter_at_zero, metrics_port
 from .notify import Watchdog, notify
 
-DROP_REASONS = ("malformed", "other_line", "overflow", "oversized", "repeated", "undescribed", "wrong_version")
+DROP_REASONS = (
+    "garbled",
+    "malformed",
+    "other_line",
+    "overflow",
+    "oversized",
+    "repeated",
+    "undescribed",
+    "wrong_version",
+)
 
 
 class Process:

@@ -103,7 +103,7 @@ class _Loop:
                 sink.step(due_ns)
             if readable(self._in, (min(sink.due_ns - SPIN_NS, tick_ns) - time.monotonic_ns()) / 1e9):
                 try:
-                    self._take(receive(self._in))
+                    self._take(receive(self._in, needs_crc=True))
                 except BadMessageError as error:
                     self._process.drop(error)
             if (now_ns := time.monotonic_ns()) >= tick_ns:

@@ -53,7 +53,7 @@ class _Loop:
             process.log.info("changes made while running still hold", last=last.what, source=last.source)
         self._changes = Changes(line, name, self._worker, programs)
         self._control = Control(line, process.name, self._changes.verbs)
-        self._far_clock = FarClock()
+        self._far_clock, self._needs_crc = FarClock(), line.sensors[name].kind != "external"
         self._silence_ns, self._endpoint = silence_ns(line.health_ms), frames_endpoint(line, name)
         self._out = open_socket(zmq.PUSH, grades_endpoint(line), bind=False, queue=QUEUED_GRADES)
         self._subscribe()
@@ -77,7 +77,7 @@ class _Loop:
         while self._process.running:
             if readable(self._in, (beat_ns - time.monotonic_ns()) / 1e9):
                 try:
-                    self._take(time.monotonic_ns(), receive(self._in))
+                    self._take(time.monotonic_ns(), receive(self._in, self._needs_crc))
                 except BadMessageError as error:
                     self._process.drop(error)
             if (now_ns := time.monotonic_ns()) >= beat_ns:

@@ -39,6 +39,7 @@ class CupAssembler:
     def __init__(self, descriptor: Descriptor, keys: SensorKeys, first_lane: int, bands_read: slice, raw: bool) -> None:
         self._lanes = np.zeros(descriptor.lanes, _LANE)
         self._sums = np.zeros((descriptor.lanes, len(descriptor.axis)), np.float32)
+        self._fruits = np.zeros_like(self._sums)  # a recent fruit's reflectance, on each lane
         saturation = np.inf if descriptor.saturation is None else descriptor.saturation
         settings = descriptor.scans_per_item, first_lane, bands_read.start, bands_read.stop
         self._settings = np.array([(*settings, saturation, keys.dark_below, keys.empty_below, raw, 0)], _SETTINGS)
@@ -69,7 +70,7 @@ class CupAssembler:
         lost = np.zeros(min(missing, MAX_ROWS), ITEM) if missing else items[:0]
         count = _assemble(
             scans, values.astype(np.float32, copy=False), self._dark, self._gain, self._settings, self._lanes,
-            self._sums, items, spectra, lost,
+            self._sums, self._fruits, items, spectra, lost,
         )  # fmt: skip
         return [Items(lost, None), Items(items[:count], spectra[:count])]
 
@@ -118,6 +119,13 @@ def _screen(values: Spectra, dark: Spectra, gain: Spectra, settings: np.void) ->
         if level < settings["empty_below"] * values.size:
             return _EMPTY
     return Status.OK.value
+
+
+@njit(cache=True, error_model="numpy")
+def _is_dim_fruit(reflectance: Spectra, fruit: Spectra) -> bool:
+    """Under a failing lamp a fruit is as dark as an empty cup, but it keeps the shape of its spectrum."""
+    shape = fruit / fruit.mean()
+    return bool(np.sum((reflectance / reflectance.mean() - shape) ** 2) < 0.25 * np.sum((shape - 1) ** 2))
 
 
 @njit(cache=True)
@@ -170,6 +178,7 @@ def _assemble(
     all_settings: Rows,
     lanes: Rows,
     sums: Spectra,
+    fruits: Spectra,
     items: Rows,
     spectra: Spectra,
     lost: Rows,
@@ -191,6 +200,12 @@ def _assemble(
             continue  # a straggler of an item that has gone
         own_dark, own_gain = (dark[number][first:stop], gain[number][first:stop]) if dark.size else (nothing, nothing)
         status = _screen(values[at][first:stop], own_dark, own_gain, settings)
+        if dark.size and settings["empty_below"]:
+            own, fruit = values[at][first:stop], fruits[number][first:stop]
+            if status == _EMPTY and _is_dim_fruit((own - own_dark) * own_gain, fruit):
+                status = Status.DARK.value
+            elif status == Status.OK and (scan["item"] % 16 == 0 or not fruit[0]):
+                fruit[:] = (own - own_dark) * own_gain
         if scan["flags"] & ScanFlag.SPOILED.value or scan["scan"] != lane["scans"]:
             status = Status.GAP.value
         elif scan["flags"] & ScanFlag.EMPTY.value or status == _EMPTY:

@@ -11,7 +11,7 @@ from sortline.calibrations.status import Status
 from sortline.drivers.actuator import NEVER_NS
 from sortline.drivers.sensor import SCAN, Descriptor
 
-from ..devices.samples import learn_camera
+from ..devices.samples import correction_of, learn_camera
 from ..linefile.line import Line
 from ..wire import ITEM
 from .camera import CameraAssembler
@@ -19,6 +19,7 @@ from .cups import CupAssembler
 from .grading import Graded, Grading
 from .health import HOLD_NS
 from .items import Assembler, Items
+from .lamp import LampWatch
 from .plan import Plan
 from .program import Program, fingerprints
 
@@ -37,7 +38,9 @@ class Worker:
         self._shed_age_ns = int(1e6 * max(SHED_SHARE * nearest_ms, LEAST_SHED_AGE_MS))
         self._descriptor: Descriptor | None = None
         self._assembler: Assembler | None = None
-        self._stale_ns, self._shed_ns = NEVER_NS, -NEVER_NS
+        self._lamp: LampWatch | None = None
+        self._stale_ns, self.shed_ns = NEVER_NS, -NEVER_NS
+        self._dim_ns = -NEVER_NS
         self.reading: tuple[int, float] | None = None  # the latest stamp and position, where the camera tracks the belt
         self._warm_up()
 
@@ -83,20 +86,23 @@ class Worker:
             self._assembler, self.reading = assembler, None
         taken_ns = None if descriptor.references is None else descriptor.references_ns
         self._stale_ns = NEVER_NS if taken_ns is None else taken_ns + int(1e9 * self._keys.max_reference_age_s)
-        self._descriptor = descriptor
+        self._descriptor, self._lamp = descriptor, self._lamp_watch(descriptor)
         return cut_short
 
     def push(self, scans: NDArray[np.void], values: NDArray[Any], now_ns: int | None) -> list[Graded]:
         assert self._assembler is not None, "a descriptor comes first"
         if not len(scans):
             return []
-        _, latest_ns, position, *_ = scans.item(-1)
+        _, latest_ns, position, *_, flags = scans.item(-1)
         if self._line.belt.tracking == "camera":
             self.reading = latest_ns, position
         if now_ns is not None and now_ns - latest_ns > self._shed_age_ns:
-            self._shed_ns = now_ns
+            self.shed_ns = now_ns
             return self._grade(self._assembler.shed(scans, values), Status.TOO_OLD)
         blocks = self._assembler.push(scans, values)
+        if self._lamp and not flags:
+            self._lamp.look(values[-1], latest_ns)
+            self._dim_ns = latest_ns if self._lamp.dim else self._dim_ns
         for rows, _ in blocks if latest_ns > self._stale_ns else ():
             rows["status"][(rows["status"] == Status.OK) & (rows["scanned_ns"] > self._stale_ns)] = (
                 Status.STALE_REFERENCE
@@ -115,8 +121,10 @@ class Worker:
             return "the driver has not described its sensor"
         if now_ns is not None and now_ns > self._stale_ns:
             return "the dark and white references are too old: take them again"
-        if now_ns is not None and now_ns - self._shed_ns < HOLD_NS:
+        if now_ns is not None and now_ns - self.shed_ns < HOLD_NS:
             return "its scans arrive too late to grade"
+        if now_ns is not None and now_ns - self._dim_ns < HOLD_NS:
+            return "the lamp is failing, so seeds may pass unseen"
         return self.plan.unsuitable
 
     def take_empty_cups(self) -> int:
@@ -133,6 +141,12 @@ class Worker:
         if keys.camera and self._learned:
             return CameraAssembler(descriptor, keys.camera, self._learned.for_camera(descriptor), lane, bands_read, raw)
         return CupAssembler(descriptor, keys, lane, bands_read, raw)
+
+    def _lamp_watch(self, descriptor: Descriptor) -> LampWatch | None:
+        camera, learned = self._keys.camera, self._learned
+        if camera and learned and (least_level := camera.dim_below * learned.belt_level):
+            return LampWatch(correction_of(descriptor), least_level)
+        return None
 
     def _warm_up(self) -> None:
         """Compiles every kernel, so that the first item is not the one that waits. Loading did the calibrations'."""
