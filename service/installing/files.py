@@ -17,6 +17,8 @@ from .needs import host_of, needs_of
 UNITS = Path("/etc/systemd/system")
 SYSUSERS = Path("/etc/sysusers.d/sortline.conf")
 TARGETS = Path("/etc/sortline/targets")
+# Some installers compile no bytecode, and the service cannot write beside the source: a restart would take 2 s, not 1.
+PYTHON_OPTIONS = "-I -X pycache_prefix=%C/sortline/bytecode -m sortline.service"
 
 
 def target_of(name: str) -> str:
@@ -46,7 +48,7 @@ def files_for(line: Line, processes: list[str]) -> dict[Path, str]:
 
     def command(verb: str, *arguments: str) -> str:
         line_file = _word(line.path).replace("$", "$$")  # systemd expands variables in arguments, and nowhere else
-        return " ".join([_word(sys.executable), "-I -m sortline.service", verb, line_file, *arguments])
+        return " ".join([_word(sys.executable), PYTHON_OPTIONS, verb, line_file, *arguments])
 
     units = {process: f"sortline-{line.name}.{process}.service" for process in processes}
     templates = Environment(

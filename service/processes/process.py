@@ -26,6 +26,7 @@ from .log import open_log
 from .metrics import counter_at_zero, metrics_port
 from .notify import Watchdog, notify
 
+USUAL_GC_THRESHOLD = 700
 DROP_REASONS = (
     "garbled",
     "malformed",
@@ -99,6 +100,7 @@ class Process:
     def ready(self) -> None:
         """Tells the supervisor, in systemd's way."""
         gc.freeze()  # a full collection over all that was imported would take tens of milliseconds
+        gc.set_threshold(USUAL_GC_THRESHOLD)  # it was raised for the start, and rare collections are long ones
         sys.setswitchinterval(2e-4)  # a scrape's thread holds up the loop for no longer than this
         notify(b"READY=1")
         self.log.info("ready", metrics=f"http://{self._metrics_address}/metrics")
