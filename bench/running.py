@@ -28,11 +28,11 @@ class Run(NamedTuple):
         return whole and np.median(rows["latency_us"][-len(rows) // 10 :]) < 20_000
 
 
-def run_line(folder: Path, document: dict) -> Run:
+def run_line(folder: Path, document: dict, console: bool = False) -> Run:
     """Plays a finite line to its end. This process sleeps meanwhile, and reads the outcomes from its queue."""
     (folder / "line.toml").write_text(tomli_w.dumps(document | {"network": {"run_dir": "run", "metrics_port": 0}}))
     line, blocks = read_line(folder / "line.toml"), []
-    with Client(line.path) as client, Supervisor(line, subprocess.DEVNULL) as supervisor:
+    with Client(line.path) as client, Supervisor(line, subprocess.DEVNULL, console=console) as supervisor:
         while not client.ended:
             time.sleep(1)
             supervisor.check()

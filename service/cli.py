@@ -35,7 +35,7 @@ _UPKEEP: list[Callable[..., None]] = [upkeep.select, upkeep.validate, upkeep.tra
 _RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail, record.record]
 _COMMISSIONING: list[Callable[..., None]] = [commission.init, commission.commission]
 _COMMISSIONING += [machine.reference, machine.fire, machine.measure]
-_PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.belt]
+_PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.console, line.belt]
 for command in _CALIBRATING + _UPKEEP + _COMMISSIONING + _RUNNING + _PROCESSES:
     app.command()(command)
 app.add_typer(ctl.ctl, name="ctl")

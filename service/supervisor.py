@@ -23,8 +23,17 @@ _PR_SET_PDEATHSIG = 1
 class Supervisor:
     """A context manager. On entry every process is ready, and on exit none is left."""
 
-    def __init__(self, line: Line, log: IO[bytes] | int | None = None, interrupted: Callable[[], bool] = bool) -> None:
+    def __init__(
+        self,
+        line: Line,
+        log: IO[bytes] | int | None = None,
+        interrupted: Callable[[], bool] = bool,
+        console: bool = True,
+    ) -> None:
         self._line, self._log, self._interrupted = line, log, interrupted
+        self._first = ["sink", *["belt"] * line.simulated]
+        if console and line.host_of("console") == line.host_of("sink"):
+            self._first.append("console")
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.entry = ["sortline.service"]  # the module that each process runs, and its first arguments
         self.score: dict[str, Any] | None = None  # the simulated belt's, after the exit
@@ -33,7 +42,7 @@ class Supervisor:
         line = self._line
         try:
             # Drivers come last: a replay starts as soon as its worker listens.
-            self.start("sink", *["belt"] * line.simulated, *(f"worker.{name}" for name in line.sensors))
+            self.start(*self._first, *(f"worker.{name}" for name in line.sensors))
             self.start(*(f"driver.{name}" for name, keys in line.sensors.items() if keys.kind != "external"))
         except BaseException:
             self.__exit__()
@@ -74,18 +83,16 @@ class Supervisor:
         return bool(output and select.select([output], [], [], 0)[0])
 
     def check(self, names: tuple[str, ...] = ()) -> None:
-        for name in names or self.processes:
+        """Raises if one has stopped. Once the line runs, sorting goes on without the console."""
+        for name in names or [name for name in self.processes if name != "console"]:
             status = self.processes[name].poll()
             if status is not None:
                 message = f"the {name} process stopped with status {status}, so the line was stopped"
                 raise InputError(message) if status == 2 else ChildProcessError(message)
 
     def __exit__(self, *error: object) -> None:
-        for role in (
-            "sink",
-            "driver",
-            "",
-        ):  # the sink first, so that outputs go off at once and with the belt still there
+        # The sink first, so that outputs go off at once and with the belt still there. The console hears it out.
+        for role in "sink", "driver", ("worker", "belt"), "console":
             stopping = [process for name, process in self.processes.items() if name.startswith(role)]
             for process in stopping:
                 process.terminate()

@@ -54,6 +54,14 @@ def sink(line_file: LineArgument) -> None:
     sink.run(read_line(line_file))
 
 
+def console(line_file: LineArgument) -> None:
+    """Run the console process, which keeps the ledger and serves the operator's page."""
+    from ..linefile.reading import read_line
+    from ..processes import console
+
+    console.run(read_line(line_file))
+
+
 def belt(line_file: LineArgument) -> None:
     """Run the simulated belt's process, and print its score."""
     from ..linefile.reading import read_line

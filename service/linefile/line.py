@@ -10,6 +10,7 @@ from sortline.drivers.actuator import Gate
 from sortline.drivers.settings import Positive
 
 from .actuators import AnyActuator, OutletKeys
+from .console import ConsoleKeys
 from .keys import Address, File, Host, Keys, Label, Name
 from .sensors import AnySensor, CameraKeys
 
@@ -80,6 +81,7 @@ class Line(Keys):
     outlets: Annotated[dict[Label, OutletKeys], Field(min_length=1, max_length=MAX_OUTLETS)]
     actuators: Annotated[dict[Name, AnyActuator], Field(min_length=1, max_length=16)]
     network: NetworkKeys = NetworkKeys()
+    console: ConsoleKeys = ConsoleKeys()
     simulation: SimulationKeys = SimulationKeys()
     path: Path  # of the file itself; not a key
 

@@ -1,0 +1,69 @@
+"""The console: keeps the ledger and serves the operator's page. Sorting never waits for it."""
+
+import os
+import time
+from contextlib import ExitStack
+
+import zmq
+
+from .. import wire
+from ..client import Block
+from ..ledger.writer import Writer
+from ..linefile.line import Line
+from ..sockets import open_socket, publish_endpoint, readable, receive
+from ..wire import BadMessageError
+from .process import Process
+
+NICENESS = 10
+QUEUED_BLOCKS = 2000
+TURN_S = 0.02  # waking for each block would take more from the line than the work does
+LAST_WORDS_S = 2
+
+
+def run(line: Line) -> None:
+    os.nice(max(0, NICENESS - os.nice(0)))  # before any thread starts, as each has its own
+    with Process(line, "console") as process, ExitStack() as stack:
+        _Loop(process, line, stack).run()
+
+
+class _Loop:
+    def __init__(self, process: Process, line: Line, stack: ExitStack) -> None:
+        self._process = process
+        self._in = open_socket(zmq.SUB, publish_endpoint(line), bind=False, queue=QUEUED_BLOCKS)
+        self._in.linger = 0
+        for topic in wire.OUTCOMES, wire.HEALTH:
+            self._in.subscribe(topic)
+        self._writer = stack.enter_context(Writer(line))
+
+    def run(self) -> None:
+        self._process.ready()
+        while self._process.running:
+            if self._take_waiting():
+                time.sleep(TURN_S)
+        deadline_s = time.monotonic() + LAST_WORDS_S
+        while time.monotonic() < deadline_s and self._in.poll(50):
+            self._take_waiting()
+
+    def _take_waiting(self) -> bool:
+        """Whether that was all."""
+        for _ in range(QUEUED_BLOCKS):
+            if not readable(self._in):
+                return True
+            try:
+                message = receive(self._in)
+            except BadMessageError as error:
+                self._process.drop(error)
+                continue
+            self._writer.take(message)
+            topic, header, rows, results = message
+            if topic == wire.HEALTH:
+                self._show_health(header)
+            else:
+                self._show_block(Block(topic.decode(), header["sensor"], header["legend"], rows, results))
+        return False
+
+    def _show_health(self, health: dict[str, object]) -> None:
+        """For the page."""
+
+    def _show_block(self, block: Block) -> None:
+        """For the page."""
