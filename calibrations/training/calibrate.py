@@ -13,6 +13,7 @@ from ..calibration import Calibration
 from ..errors import InputError
 from ..matching import Signal
 from ..tables import Table
+from .auto.search import Auto
 from .export import export
 from .keeping import with_evidence
 from .method import Method
@@ -52,9 +53,10 @@ def calibrate(
     crop_step = f"crop:{crop[0]:.10g}:{crop[1]:.10g}" if crop else ""
     if method is None:
         method = "auto" if preprocess is None and components is None else "pls"
-    recipe = as_recipe(method, classes).overridden(
-        preprocess, crop_step, route, components=components, effort=effort, budget_us=budget_us
-    )
+    recipe = as_recipe(method, classes)
+    if not isinstance(recipe.model, Auto) and (effort, budget_us) != (None, None):
+        raise InputError(f"--effort and --budget-us are not for {recipe.name}: leave them out, or give --method auto")
+    recipe = recipe.overridden(preprocess, crop_step, route, components=components, effort=effort, budget_us=budget_us)
     if has_fit_parameter(recipe.model, "pretrain") != (pretrain is not None):
         need = "needs a table of cheap samples: give" if pretrain is None else "takes no second table: leave out"
         raise InputError(f"the method {recipe.name} {need} --pretrain")

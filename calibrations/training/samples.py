@@ -71,7 +71,7 @@ class Pool:
 
     def target(self, name: str, as_classes: bool) -> Target:
         name = self._tables[0].find(name)
-        columns = [table.labels(name) if as_classes else table.numbers(name) for table in self._tables]
+        columns = [table.labels(name) if as_classes else _quantities(table, name) for table in self._tables]
         own = _is_given(np.concatenate(columns)[self._usable])
         if group := self.group:
             columns = [_shared(cells, table.labels(group)) for cells, table in zip(columns, self._tables, strict=True)]
@@ -138,6 +138,13 @@ class Pool:
                     f"the class {label!r} has {count} of the {MIN_CLASS_SAMPLES} samples needed. Add some, or remove it"
                 )
         return None
+
+
+def _quantities(table: Table, name: str) -> NDArray[np.float64]:
+    labels = table.labels(name)
+    if (words := labels[labels != ""]).size and np.char.isalpha(words.astype("U1")).all():
+        raise InputError(f"{table.source}, column {name!r} holds words such as {str(words[0])!r}: add --classes")
+    return table.numbers(name)
 
 
 def _has_column(table: Table, name: str) -> bool:

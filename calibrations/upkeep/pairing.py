@@ -19,8 +19,8 @@ MAX_PAIRED_SCANS = 1000
 
 def paired(
     calibration: Calibration, old: Table, new: Sequence[Table], column: str, signal: Signal | None
-) -> tuple[Array, Array, NDArray[np.intp]]:
-    """For each new scan: its sample's mean old spectrum, its own, and the sample's number."""
+) -> tuple[Array, Array, NDArray[np.intp], NDArray[np.intp]]:
+    """For each new scan: its sample's mean old spectrum, its own, the sample's number and the table's."""
     old_labels, old_spectra = _labelled(calibration, old, column, signal)
     names, numbers = np.unique(old_labels, return_inverse=True)
     labels, spectra = [], []
@@ -37,7 +37,8 @@ def paired(
     used, samples = np.unique(np.concatenate(labels), return_inverse=True)
     if samples.size > MAX_PAIRED_SCANS:
         raise InputError(f"{samples.size:,} paired scans are over the limit of {MAX_PAIRED_SCANS:,}. Give fewer")
-    return group_means(old_spectra, numbers)[np.searchsorted(names, used)][samples], np.vstack(spectra), samples
+    before = group_means(old_spectra, numbers)[np.searchsorted(names, used)][samples]
+    return before, np.vstack(spectra), samples, np.repeat(np.arange(len(new)), list(map(len, labels)))
 
 
 def _labelled(

@@ -35,16 +35,18 @@ def chosen_without_each(loss: Array, samples: NDArray[np.intp]) -> NDArray[np.in
     return np.array([chosen(loss[:, samples != own], samples[samples != own]) for own in np.unique(samples)])[samples]
 
 
-def widened(calibration: Calibration, shifts: Array, samples: NDArray[np.intp]) -> tuple[Trait, ...]:
-    """The traits, with figures and intervals for the new instrument."""
-    parts = zip(
+def widened(
+    calibration: Calibration, shifts: Array, samples: NDArray[np.intp], sources: NDArray[np.intp]
+) -> tuple[Trait, ...]:
+    """The traits, with the figures and intervals of the table where each does worst: a line may stay there all day."""
+    traits, tables = [], [sources == source for source in np.unique(sources)]
+    for trait, own, held_out in zip(
         calibration.traits, _by_trait(calibration, shifts), calibration.require_evidence().held_out, strict=True
-    )
-    count = int(samples.max()) + 1
-    return tuple(
-        _classes(trait, own, held_out, count) if trait.classes else _quantity(trait, own, count)
-        for trait, own, held_out in parts
-    )
+    ):
+        worst = tables[np.argmax([np.mean(own[rows] ** 2) for rows in tables])]
+        moved, count = own[worst], np.unique(samples[worst]).size
+        traits.append(_classes(trait, moved, held_out, count) if trait.classes else _quantity(trait, moved, count))
+    return tuple(traits)
 
 
 def _quantity(trait: Trait, shifts: Array, samples: int) -> Trait:

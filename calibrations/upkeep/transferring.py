@@ -45,7 +45,7 @@ def transfer(
     if not tables:
         raise InputError("give at least one table of new scans")
     evidence, span = calibration.require_evidence(), bands_read(calibration)
-    before, after, samples = paired(calibration, old, tables, pair, signal)
+    before, after, samples, sources = paired(calibration, old, tables, pair, signal)
     if np.median(relative_distances(calibration, before).max(axis=1)) > FOREIGN_DISTANCE:
         raise InputError(
             f"{old.source}: most of these spectra are far outliers to the calibration. "
@@ -63,7 +63,7 @@ def transfer(
     views += guarded_views(guarded, expected, folds)  # on the spectrum as it comes: a filter would hide a stone
     moved = replace(
         calibration,
-        traits=widened(calibration, honest, samples),
+        traits=widened(calibration, honest, samples, sources),
         views=tuple(views),
         model=with_inputs(calibration, views),
     )

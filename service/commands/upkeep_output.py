@@ -67,7 +67,7 @@ def show_cutoff(found: Cutoff, as_json: bool) -> None:
     misses, packs = ("under", "or more") if found.is_lower_limit else ("over", "or less")
     spec = f"{misses} {found.limit:g}"
     if found.cut is None:
-        lines = [f"No cut keeps {found.trait} {spec} to {100 * found.tolerance:g}% of the packed items."]
+        lines = [f"No cut gives a pack in which at most {100 * found.tolerance:g}% have {found.trait} {spec}."]
     else:
         lines = [
             f"Pack items whose {found.trait} is estimated at {found.cut:.10g} {packs}.",

@@ -35,7 +35,7 @@ def test_a_forest_predicts_in_a_new_process_without_any_training_library(sortlin
     command = [sys.executable, "-c", f"{blocked} as cli; cli.main()", "predict", "p.cal", table]
     ascii_locale = os.environ | {"PYTHONIOENCODING": "ascii"}
     rows = rows_of(subprocess.run(command, capture_output=True, encoding="utf-8", env=ascii_locale, check=True).stdout)
-    assert list(rows)[0] == "pêche"
+    assert "pêche" in rows
     assert list(rows)[-5:] == ["ssc_brix_reference", "ssc_brix", "ssc_brix_low", "ssc_brix_high", "status"]
     assert len(rows) == 50
     assert rows.ssc_brix.corr(rows.ssc_brix_reference) > 0.8

@@ -85,8 +85,7 @@ def _screened(plan: Plan, samples: Samples, effort: Effort, budget_us: float, se
         return {next(iter(plan)): list(Kind)}
     shares = best_shares(_products(trials, few), np.ones(len(trials), bool))
     finalists: dict[str, list[Kind]] = {}
-    for at in np.argsort(-shares, kind="stable")[
-        : max(LEAST_FINALISTS, effort.finalists * effort.direct_rows // len(samples))
-    ]:
+    count = max(LEAST_FINALISTS, round(effort.finalists * (effort.direct_rows / len(samples)) ** 0.5))
+    for at in np.argsort(-shares, kind="stable")[:count]:
         finalists.setdefault(trials[at].steps, [Kind.PLS]).append(trials[at].kind)
     return finalists

@@ -93,6 +93,17 @@ def test_one_calibration_serves_several_temperatures(calibration, tomatoes):
         assert np.mean(moved.predict(at(test, warming))["status"] == "ok") > 0.9
 
 
+def test_easy_tables_do_not_hide_the_error_on_a_hard_one(calibration, tomatoes):
+    def noisy(table):
+        return table.spectra + np.random.default_rng(len(table)).normal(0, 0.01, table.spectra.shape)
+
+    few, test = tomatoes(40, seed=5), tomatoes(300, seed=6)
+    tables = [named(few)] * 3 + [named(few, noisy(few))]
+    moved = transfer(calibration, named(few), tables, pair="fruit", method="offset")
+    assert rmse(moved, noisy(test), test) > 3 * rmse(moved, test.spectra, test)
+    assert moved.traits[0].quoted_figures["rmse"] == pytest.approx(rmse(moved, noisy(test), test), rel=0.25)
+
+
 def test_validation_chooses_pds_where_the_bands_differ_in_gain(calibration, tomatoes):
     few, test, gain = tomatoes(8, seed=5), tomatoes(200, seed=6), np.random.default_rng(0).uniform(0.7, 1.3, 128)
     moved = transfer(calibration, named(few), named(few, few.spectra * gain + 0.1), pair="fruit")

@@ -136,7 +136,7 @@ def test_options_of_pls_mean_pls():
     [
         ({"effort": 4}, "less than or equal to 3"),
         ({"budget_us": float("nan")}, "budget_us"),
-        ({"method": "pls", "effort": 1}, "no setting 'effort'"),
+        ({"method": "pls", "effort": 1}, "not for pls"),
         ({"method": "auto", "components": 3}, "no setting 'components'"),
         ({"method": "auto", "preprocess": "svn"}, "unknown preprocessing step"),
     ],
@@ -144,6 +144,11 @@ def test_options_of_pls_mean_pls():
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         calibrate(peaks(20), "y", **options)
+
+
+def test_a_column_of_words_asks_for_classes(tomatoes):
+    with pytest.raises(InputError, match=r"'ripeness' holds words such as .*: add --classes"):
+        calibrate(tomatoes(20), "ripeness")
 
 
 def test_it_beats_pls_on_real_maize(data):
