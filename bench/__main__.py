@@ -6,7 +6,7 @@ import json
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ("accuracy", "point", "line", "methods", "training")
+NAMES = ("accuracy", "actuation", "point", "line", "linescan", "methods", "training")
 
 
 def main() -> None:

@@ -6,15 +6,23 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from ..compiling import helper
 from ..status import Status
-from .instructions import prefetch
+from .instructions import CACHE_LINE_BYTES, prefetch
 
 Rows = NDArray[np.void]
 # `inside` is a pixel of its last line, or -1 if it was too long to keep. Lines and pixels are inclusive.
 BLOB = np.dtype([(name, "i8") for name in ("first", "last", "left", "right", "area", "inside", "status")])
 
 
-@njit(cache=True, fastmath={"contract"})
+@helper
+def _fetch(line_address: int, bands: NDArray[np.int64], band_bytes: int) -> None:
+    for band in bands:
+        for byte in range(0, band_bytes, CACHE_LINE_BYTES):
+            prefetch(line_address + band * band_bytes + byte)
+
+
+@helper
 def _mark(
     line: NDArray[Any],
     bands: NDArray[np.int64],
@@ -35,7 +43,18 @@ def _mark(
         mask[stand_ins[at, 0]] = mask[stand_ins[at, 1]]
 
 
-@njit(cache=True)
+@helper
+def _find_edges(mask: NDArray[np.uint8], edges: NDArray[np.int64]) -> int:
+    """Lists where each run starts and stops, without branches, and returns the count of both."""
+    count, before = np.uint64(0), np.uint8(0)
+    for pixel, value in enumerate(mask):
+        edges[count] = pixel
+        count, before = count + np.uint64(value ^ before), value
+    edges[count] = mask.size
+    return int(count + before)
+
+
+@helper
 def _root(parents: NDArray[np.int64], at: int) -> int:
     while parents[at] != at:
         parents[at] = parents[parents[at]]
@@ -43,7 +62,7 @@ def _root(parents: NDArray[np.int64], at: int) -> int:
     return at
 
 
-@njit(cache=True)
+@helper
 def _join(blobs: Rows, parents: NDArray[np.int64], one: int, other: int) -> None:
     one, other = _root(parents, one), _root(parents, other)
     if one != other:
@@ -80,26 +99,21 @@ def find_blobs(
     blob of each run of the latest line), and `counts` (open blobs, runs, and the first line that is still needed).
     """
     pixels, found = lines.shape[2], 0
-    scores, new_runs = np.empty(pixels, np.float32), np.empty_like(runs)
+    scores, edges, new_runs = np.empty(pixels, np.float32), np.empty(pixels + 2, np.int64), np.empty_like(runs)
     parents, numbers, kept = np.empty(blobs.size, np.int64), np.empty(blobs.size, np.int64), np.empty_like(blobs)
+    _fetch(lines.ctypes.data, bands, pixels * lines.itemsize)
     for at in range(lines.shape[0]):
         line, old_blobs, old_runs = first_line + at, counts[0], counts[1]
         mask = masks[line % masks.shape[0]]
         addresses[line % addresses.size] = lines[at].ctypes.data
         _mark(lines[at], bands, weights, thresholds, stand_ins, scores, mask)
-        for band in bands[: bands.size * (at + 1 < lines.shape[0])]:
-            for byte in range(0, pixels * lines.itemsize, 64):
-                prefetch(lines[at + 1, band].ctypes.data + byte)
+        if at + 1 < lines.shape[0]:
+            _fetch(lines[at + 1].ctypes.data, bands, pixels * lines.itemsize)
         for number in range(old_blobs):
             parents[number], numbers[number] = number, -1
-        count = pixel = above = 0
-        while pixel < pixels:
-            if not mask[pixel]:
-                pixel += 1
-                continue
-            start, number = pixel, old_blobs + count
-            while pixel < pixels and mask[pixel]:
-                pixel += 1
+        count = above = 0
+        for edge in range(0, _find_edges(mask, edges), 2):
+            start, pixel, number = edges[edge], edges[edge + 1], old_blobs + count
             blob = blobs[number]
             blob["first"], blob["last"], blob["left"], blob["right"] = line, line, start, pixel - 1
             blob["area"], blob["inside"], blob["status"] = pixel - start, start, first_status if at == 0 else 0

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from ..compiling import helper
 from ..status import Status
 
 Rows = NDArray[np.void]
@@ -25,15 +26,17 @@ LEAST_BODY_SHARE = 0.4  # of the radius of a disc of the usual area
 STRAIGHT, DIAGONAL = 5, 7  # steps of the chamfer distance
 
 
-@njit(cache=True)
+@helper
 def _fill(blob: np.void, masks: NDArray[np.uint8], width: int, image: Image, stack: Image) -> None:
     """Copies the blob, without its neighbours, into a flat image of its box with a border of one pixel."""
+    area = 0
     for row in range(blob["last"] - blob["first"] + 1):
         mask = masks[(blob["first"] + row) % masks.shape[0]][blob["left"] : blob["right"] + 1]
         own = image[(row + 1) * width + 1 :]
         for at in range(mask.size):
             own[at] = mask[at]
-    if image.sum() == blob["area"]:
+            area += mask[at]
+    if area == blob["area"]:
         return
     stack[0], size = image.size - 2 * width + 1 + blob["inside"] - blob["left"], 1
     image[stack[0]] = 2
@@ -44,7 +47,8 @@ def _fill(blob: np.void, masks: NDArray[np.uint8], width: int, image: Image, sta
             if image[there] == 1:
                 image[there], stack[size] = 2, there
                 size += 1
-    image >>= 1
+    for at in range(image.size):
+        image[at] >>= 1
 
 
 @njit(cache=True)
@@ -62,15 +66,27 @@ def _depths(image: Image, width: int) -> Image:
 
 
 @njit(cache=True)
+def _deepest_first(depths: Image) -> NDArray[np.int64]:
+    """The pixels that have a depth, by a counting sort."""
+    counts = np.bincount(depths)
+    order, places = np.empty(depths.size - counts[0], np.int64), depths.size - np.cumsum(counts)
+    for here, depth in enumerate(depths):
+        if depth:
+            order[places[depth]] = here
+            places[depth] += 1
+    return order
+
+
+@njit(cache=True)
 def _split(image: Image, width: int, least_depth: float) -> int:
     """A watershed on the depth: bodies grow from their middles, and merge unless they meet at a neck.
 
     Numbers the parts from 1 in the image, and returns their count.
     """
     depths = _depths(image, width)
-    inside = np.flatnonzero(image)
+    inside = _deepest_first(depths)
     bodies = np.full(image.size, -1, np.int64)  # each pixel points towards the deepest pixel of its body
-    for here in inside[np.argsort(-depths[inside], kind="mergesort")]:
+    for here in inside:
         bodies[here], deepest = here, -1
         for there in (
             here - 1,
@@ -101,7 +117,7 @@ def _split(image: Image, width: int, least_depth: float) -> int:
     return count
 
 
-@njit(cache=True)
+@helper
 def _top(bodies: NDArray[np.int64], at: int) -> int:
     while bodies[at] != at:
         bodies[at] = bodies[bodies[at]]
@@ -109,7 +125,7 @@ def _top(bodies: NDArray[np.int64], at: int) -> int:
     return at
 
 
-@njit(cache=True)
+@helper
 def _measure(image: Image, width: int, part: int, blob: np.void, found: np.void) -> None:
     area = line_sum = pixel_sum = bottom = right = 0
     top = left = image.size
@@ -129,6 +145,16 @@ def _measure(image: Image, width: int, part: int, blob: np.void, found: np.void)
         pixel + right,
     )
     found["area"], found["line"], found["pixel"] = area, line + line_sum / area, pixel + pixel_sum / area
+
+
+@helper
+def _keep(
+    image: Image, depths: Image, width: int, part: int, least_depth: int, rows: int, columns: int, mask: NDArray[Any]
+) -> None:
+    for row in range(rows):
+        own, own_depths, out = image[row * width :], depths[row * width :], mask[row * columns :]
+        for column in range(columns):
+            out[column] = (own[column] == part) & (own_depths[column] >= least_depth)
 
 
 @njit(cache=True, nogil=True)
@@ -169,12 +195,9 @@ def shape_blobs(blobs: Rows, masks: NDArray[np.uint8], usual_area: float, trim: 
             if used + rows * columns > kept.size:
                 kept = _grown(kept, used + rows * columns)
             found["mask_at"] = used
-            for row in range(rows):
-                start = (found["first"] - blob["first"] + 1 + row) * width + found["left"] - blob["left"] + 1
-                own, own_depths, out = image[start:], depths[start:], kept[used:]
-                for column in range(columns):
-                    out[column] = (own[column] == part) & (own_depths[column] >= least_depth)
-                used += columns
+            corner = (found["first"] - blob["first"] + 1) * width + found["left"] - blob["left"] + 1
+            _keep(image[corner:], depths[corner:], width, part, least_depth, rows, columns, kept[used:])
+            used += rows * columns
     return objects[:count], kept
 
 

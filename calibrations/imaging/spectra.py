@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from ..compiling import helper
 from ..status import Status
-from .instructions import TILE, add_tile, pointer, prefetch
+from .instructions import TILE, add_tiles, pointer, prefetch
 
 Rows = NDArray[np.void]
 Floats = NDArray[np.float32]
 MOST_SATURATED_SHARE = 0.5
+LINES_AT_ONCE, BANDS_AHEAD = 5, 12  # more lines than this evict each other from the cache
 
 
 @helper
@@ -32,24 +33,30 @@ def _sum_tile(
     """Sums down the columns of one tile, over the lines at these addresses."""
     bands = sums.shape[0]
     sums[:] = counts[:] = 0
-    # The processor cannot foresee reads so far apart, so each line is fetched while the one before it is summed.
-    for band in range(bands):
-        prefetch(places[0] + (band * pixels + left) * like.itemsize)
     for row in range(places.size):
-        line, mask, ahead = pointer(places[row], like), masks[row], places[min(row + 1, places.size - 1)]
         for at in range(TILE):
-            counts[at] += mask[at]
+            counts[at] += masks[row, at]
+    band_bytes, groups = pixels * like.itemsize, -(-places.size // LINES_AT_ONCE)
+    for group in range(groups):
+        first, stop = group * places.size // groups, (group + 1) * places.size // groups
+        lines, own_masks = places[first:stop], masks[first:stop]
+        # The processor cannot foresee reads so far apart, so each band is fetched while earlier ones are summed.
+        for band in range(BANDS_AHEAD):
+            for line in lines:
+                prefetch(line + band * band_bytes + left * like.itemsize)
+                prefetch(line + band * band_bytes + (left + TILE - 1) * like.itemsize)
         for band in range(bands):
             start = band * pixels + left
-            prefetch(ahead + start * like.itemsize)
-            if like.itemsize > 2:
-                prefetch(ahead + start * like.itemsize + 64)
             if start + TILE <= bands * pixels:
-                add_tile(sums[band], line, start, mask, saturation)
-            else:  # a whole tile would read past the end of the line
+                add_tiles(
+                    sums[band], lines, own_masks, like, start * like.itemsize, BANDS_AHEAD * band_bytes, saturation
+                )
+                continue
+            for row in range(first, stop):  # a whole tile would read past the end of the line
                 for at in range(bands * pixels - start):
-                    if mask[at]:
-                        sums[band, at] += line[start + at] if line[start + at] < saturation else np.nan
+                    value = pointer(places[row], like)[start + at]
+                    if masks[row, at]:
+                        sums[band, at] += value if value < saturation else np.nan
 
 
 @helper
@@ -104,8 +111,9 @@ def _lines_in_tile(
     for row in range(found["last"] - found["first"] + 1):
         start, mask, any_set = found["mask_at"] + row * columns + left - found["left"], tile_masks[rows], 0
         mask[:] = 0
-        for at in range(max(0, found["left"] - left), min(TILE, found["right"] + 1 - left)):
-            mask[at] = masks[start + at]
+        own = masks[start:]
+        for at in range(min(TILE, found["right"] + 1 - left)):
+            mask[at] = own[at]
             any_set |= mask[at]
         places[rows] = addresses[(found["first"] + row) % addresses.size]
         rows += any_set
@@ -137,11 +145,8 @@ def mean_spectra(
     for number, found in enumerate(objects):
         spectrum = spectra[number]
         spectrum[:] = weights[:] = used = dropped = 0
-        # Tiles start on cache lines, as the time goes into waiting for memory.
-        first_left = (
-            found["left"] - (addresses[found["first"] % addresses.size] // like.itemsize + found["left"]) % TILE
-        )
-        for left in range(max(first_left, 0), found["right"] + 1 if found["mask_at"] >= 0 else 0, TILE):
+        # Tiles start at the object, so that no rounding depends on where a block lies in memory.
+        for left in range(found["left"], found["right"] + 1 if found["mask_at"] >= 0 else 0, TILE):
             rows = _lines_in_tile(found, masks, addresses, left, places, tile_masks)
             for _ in range(2 if rows else 0):  # few tiles have a saturated pixel, and only those are read again
                 _sum_tile(places[:rows], tile_masks, like, pixels, left, saturation, sums, counts)
