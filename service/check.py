@@ -12,7 +12,7 @@ from .linefile.actuators import ActuatorPluginKeys, ModuleKeys
 from .linefile.line import Line
 from .linefile.reading import read_line
 from .linefile.sensors import SensorPluginKeys
-from .sockets import frames_endpoint
+from .sockets import frames_endpoint, publish_endpoint
 from .stages.grading import Grading
 
 
@@ -49,6 +49,7 @@ def check_line(path: Path) -> tuple[Line, list[str]]:
         if isinstance(actuator, ModuleKeys):
             held_ms = min(time_ms for time_ms in (actuator.pulse_timer_ms, actuator.watchdog_ms) if time_ms)
             notes.append(f"actuator {name}: if the sink dies, a gate stays open for up to {held_ms:g} ms")
+    notes.append(f"clients connect to {publish_endpoint(line)}")
     return line, notes
 
 

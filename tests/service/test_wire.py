@@ -14,7 +14,8 @@ VALUES = np.arange(12, dtype=np.uint16).reshape(3, 4)
 
 def frames(**changes):
     topic, header, rows, values = wire.encode(wire.FRAMES, HEADER, np.zeros(3, SCAN).tobytes(), VALUES)
-    return [topic, msgpack.packb(msgpack.unpackb(header) | changes), rows, values.tobytes()]
+    unsummed = {key: value for key, value in msgpack.unpackb(header).items() if key != "crc"}
+    return [topic, msgpack.packb(unsummed | changes), rows, values.tobytes()]
 
 
 def test_a_block_comes_back_as_it_went():
@@ -41,6 +42,28 @@ def test_a_bad_message_is_refused_with_its_reason(parts, reason):
     with pytest.raises(wire.BadMessageError) as refusal:
         wire.decode(parts)
     assert refusal.value.reason == reason
+
+
+def test_no_flipped_bit_of_a_block_of_grades_gets_through():
+    header = HEADER | {"legend": {}}
+    *parts, results = wire.encode(wire.GRADES, header, np.zeros(1, wire.ITEM).tobytes(), np.ones((1, 1, 2), np.float32))
+    parts.append(results.tobytes())
+    assert header.items() <= wire.decode(parts, needs_crc=True).header.items()
+    for number, part in enumerate(parts):
+        for bit in range(8 * len(part)):
+            flipped = (int.from_bytes(part) ^ 1 << bit).to_bytes(len(part))
+            with pytest.raises(wire.BadMessageError):
+                wire.decode([*parts[:number], flipped, *parts[number + 1 :]], needs_crc=True)
+
+
+def test_an_overtaken_heartbeat_lets_no_block_in_twice():
+    numbering, gaps = Numbering(), Gaps()
+    old_beat, block = numbering.so_far(), numbering.block(5)
+    assert (gaps.rows_lost_before(block, 5), gaps.rows_lost_before(old_beat, None), gaps.is_repeat(block)) == (
+        0,
+        0,
+        True,
+    )
 
 
 ANY = st.recursive(

@@ -8,6 +8,7 @@ from sortline.drivers.actuator import Outcome
 from sortline.drivers.sensor import Scans
 from sortline.service import wire
 from sortline.service.demo import simulated_tomatoes
+from sortline.service.faults.plant import dimmed
 from sortline.service.linefile.reading import read_line
 from tests.lines import assert_sound
 
@@ -74,6 +75,16 @@ def test_a_failing_lamp_grades_nothing(line_file):
 
     score = SimulatedLine(read_line(line_file(sensors=ITEMS, **EJECTING)), meddle=dim).run()
     assert score["defaulted"] == {"dark": 400}
+
+
+@pytest.mark.parametrize("level", [0.3, 0.15, 0.05])
+def test_under_a_dim_lamp_no_fruit_is_taken_for_an_empty_cup(line_file, level):
+    def dim(scans, now_ns):
+        own_level = level if between(3, 99)(now_ns) else 1
+        return Scans(scans.rows, dimmed(line.plant.cargoes["nir"].descriptor(now_ns), scans, own_level))
+
+    line = SimulatedLine(read_line(line_file(sensors=ITEMS, **EJECTING)), meddle=dim)
+    assert_sound(line.run(), 400)
 
 
 @pytest.fixture
