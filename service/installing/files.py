@@ -17,8 +17,9 @@ from .needs import host_of, needs_of
 UNITS = Path("/etc/systemd/system")
 SYSUSERS = Path("/etc/sysusers.d/sortline.conf")
 TARGETS = Path("/etc/sortline/targets")
-# Some installers compile no bytecode, and the service cannot write beside the source: a restart would take 2 s, not 1.
-PYTHON_OPTIONS = "-I -X pycache_prefix=%C/sortline/bytecode -m sortline.service"
+# faulthandler logs where each thread hung when the watchdog aborts a process. The prefix keeps restarts quick
+# where the installer compiled no bytecode, as the service cannot write beside the source.
+PYTHON_OPTIONS = "-I -X faulthandler -X pycache_prefix=%C/sortline/bytecode -m sortline.service"
 
 
 def target_of(name: str) -> str:

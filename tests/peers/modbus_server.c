@@ -10,7 +10,7 @@
 
 int main(int argc, char **argv) {
     modbus_t *context = modbus_new_tcp("127.0.0.1", atoi(argv[1]));
-    modbus_mapping_t *map = modbus_mapping_new(256, 0, 0, 0);
+    modbus_mapping_t *map = modbus_mapping_new(256, 0, 256, 0);
     int listener = modbus_tcp_listen(context, 8);
     struct sockaddr_in address;
     socklen_t size = sizeof address;
