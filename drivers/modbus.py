@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -60,13 +60,20 @@ class ModbusCoils:
 
     def __init__(self, link: ModbusLink, coils: Sequence[int], health_coil: int, heartbeat_coil: int) -> None:
         self._link, self._coils, self._health_coil, self._heartbeat_coil = link, coils, health_coil, heartbeat_coil
-        self._heartbeat = False
+        self._heartbeat, self._levels = False, dict.fromkeys(coils, False)
 
     def reset(self) -> None:
+        self._levels = dict.fromkeys(self._coils, False)
         self._link.write_coils(dict.fromkeys([*self._coils, self._health_coil, self._heartbeat_coil], False))
 
     def switch(self, commands: NDArray[np.uint8]) -> None:
-        self._link.write_coils({self._coils[at]: bool(commands[at] == ON) for at in np.flatnonzero(commands).tolist()})
+        """Its own coils between two changes are written as they are, so that the changes share one request."""
+        changes = {self._coils[at]: bool(commands[at] == ON) for at in np.flatnonzero(commands).tolist()}
+        self._levels |= changes
+        for first, last in pairwise(sorted(changes)):
+            if all(coil in self._levels for coil in range(first, last)):
+                changes |= {coil: self._levels[coil] for coil in range(first, last)}
+        self._link.write_coils(changes)
 
     def beat(self, healthy: bool) -> None:
         self._heartbeat = not self._heartbeat

@@ -1,5 +1,7 @@
 """An actuator whose pulses this host times, on plain on/off outputs."""
 
+import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 
@@ -11,14 +13,23 @@ from .pulses import PulseQueue
 
 HEARTBEAT_NS = 20_000_000
 RETRY_NS = 200_000_000
+BEAT_GIVES_WAY_NS = 3_000_000  # a heartbeat waits this long for a pulse, which would otherwise queue behind it
+_SPINNING = threading.Lock()
 
 
 class TimedActuator:
+    """It asks to be stepped `early_ns` before each edge. It then works the edge out, and waits awake to start a pulse."""
+
     def __init__(
-        self, gates: Sequence[Gate], outputs: Outputs, clock_ns: Callable[[], int] = time.monotonic_ns
+        self,
+        gates: Sequence[Gate],
+        outputs: Outputs,
+        clock_ns: Callable[[], int] = time.monotonic_ns,
+        early_ns: int = 0,
     ) -> None:
         self._queue, self._outputs, self._clock_ns = PulseQueue(gates), outputs, clock_ns
-        self._beat_due_ns = 0
+        self._early_ns, self._beat_due_ns = early_ns, 0
+        self._advanced_ns = 0  # never goes back, or a pulse just started would be switched off again
         self._shown_healthy = False
         self.problem: str | None = "not connected yet"
         self.due_ns = 0
@@ -29,15 +40,18 @@ class TimedActuator:
 
     def step(self, motion: Motion, healthy: bool) -> NDArray[np.void]:
         queue, now_ns = self._queue, self._clock_ns()
-        reports = queue.advance(now_ns, motion)
+        if now_ns < queue.due_ns <= now_ns + self._early_ns:
+            now_ns = queue.due_ns
+        reports = queue.advance(now_ns := max(now_ns, self._advanced_ns), motion)
+        self._advanced_ns = now_ns
         confirmed = self.problem is None
         try:
             if confirmed and np.count_nonzero(queue.commands):
-                confirmed, called_ns = False, self._clock_ns()
+                confirmed, called_ns = False, self._wait_until(now_ns if len(reports) else 0)
                 self._outputs.switch(queue.commands)
                 confirmed = self._clock_ns() <= queue.useful_until_ns
                 reports["error_us"] += (called_ns - now_ns) / 1e3
-            if now_ns >= self._beat_due_ns or (self._shown_healthy and not healthy):
+            if now_ns >= self._beat_ns() or (self._shown_healthy and not healthy):
                 if self.problem:
                     self._outputs.reset()
                     queue.forget_outputs()
@@ -49,7 +63,7 @@ class TimedActuator:
             self.problem, self._shown_healthy = str(error), False
         if not confirmed:
             reports["outcome"][reports["outcome"] == Outcome.FIRED] = Outcome.FAILED
-        self.due_ns = min(queue.due_ns, self._beat_due_ns)
+        self.due_ns = min(queue.due_ns - self._early_ns, self._beat_ns())
         return reports
 
     def close(self) -> None:
@@ -57,3 +71,19 @@ class TimedActuator:
             self._outputs.reset()
         finally:
             self._outputs.close()
+
+    def _beat_ns(self) -> int:
+        edge_ns = self._queue.due_ns
+        return max(edge_ns, self._beat_due_ns) if edge_ns < self._beat_due_ns + BEAT_GIVES_WAY_NS else self._beat_due_ns
+
+    def _wait_until(self, due_ns: int) -> int:
+        clock_ns = self._clock_ns
+        if (now_ns := clock_ns()) < due_ns:
+            with _SPINNING:
+                interval_s = sys.getswitchinterval()
+                sys.setswitchinterval(1e-2)  # or a thread that woke meanwhile would take the interpreter
+                while clock_ns() < due_ns:
+                    pass
+                sys.setswitchinterval(interval_s)
+            now_ns = clock_ns()
+        return now_ns

@@ -9,6 +9,7 @@ import typer
 from sortline.calibrations.errors import InputError
 
 from . import JsonOption, LineArgument
+from .ctl import source
 
 if TYPE_CHECKING:
     from ..linefile.line import Line
@@ -33,7 +34,8 @@ def reference(
     if not instruments or sensor not in (None, *instruments):
         raise InputError(f"{line.path}: only instruments take references. It has {', '.join(instruments) or 'none'}")
     names = [sensor] if sensor else instruments
-    states = {name: ask(line, f"driver.{name}", "reference", kind=kind, reset=reset) for name in names}
+    wanted = {"kind": kind, "reset": reset, "source": source("reference")}
+    states = {name: ask(line, f"driver.{name}", "reference", timeout_s=5, **wanted) for name in names}
     for name in names:
         while states[name]["phase"] == "taking":
             time.sleep(0.05)

@@ -53,7 +53,7 @@ def fire(line: Line, outlet: str, number: int, pulse_ms: float) -> None:
     """One pulse, whether the belt moves or not. `number` is a lane or a nozzle, from 1."""
     name, gate_number, gate = gate_of(line, outlet)
     gates, places_mm = [Gate(each.outputs, 0) for each in line.gates_of(name).values()], [0.0]
-    with taken_over(line, name, lambda stamp_ns, position_mm: places_mm.append(position_mm), gates) as actuator:
+    with taken_over(line, name, lambda stamp_ns, position_mm, count: places_mm.append(position_mm), gates) as actuator:
         if line.actuators[name].kind in ("plc", "soft-plc"):
             deadline_s = time.monotonic() + CONNECT_S
             _step_while(actuator, lambda: len(places_mm) == 1 and time.monotonic() < deadline_s)

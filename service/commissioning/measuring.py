@@ -33,7 +33,7 @@ class Operator(Protocol):
 
 class Value(NamedTuple):
     measured: float
-    within: float  # 95 %
+    within: float  # 99 %
 
 
 class _Found(NamedTuple):

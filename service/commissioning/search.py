@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import entr, expit
 
 Array = NDArray[np.float64]
-WRONG_ANSWERS = 0.02
+WRONG_ANSWERS = 0.04
 
 
 class Search:
@@ -20,7 +20,7 @@ class Search:
         self._tolerances = np.arange(tolerances[0], tolerances[1] + precision / 4, precision / 2)
         self._beliefs = np.ones((self._centres.size, self._tolerances.size))
         self._beliefs /= self._beliefs.size
-        self.hits = 0
+        self.hits = self.misses = 0
 
     def best_of(self, lows: Array, highs: Array) -> int:
         """The pulse whose answer would tell the most."""
@@ -35,17 +35,17 @@ class Search:
         chance = self._hit(low, high, self._centres[:, None], self._tolerances)
         self._beliefs *= chance if hit else 1 - chance
         self._beliefs /= self._beliefs.sum()
-        self.hits += hit
+        self.hits, self.misses = self.hits + hit, self.misses + (not hit)
 
     def estimate(self) -> tuple[float, float]:
-        """The middle and half the width of the centre's 95 % interval."""
+        """The middle and half the width of the centre's 99 % interval."""
         beliefs = self._beliefs.sum(axis=1)
-        low, high = self._centres[beliefs.cumsum().searchsorted([0.025, 0.975])].tolist()
+        low, high = self._centres[beliefs.cumsum().searchsorted([0.005, 0.995])].tolist()
         return (low + high) / 2, (high - low) / 2
 
     @property
     def done(self) -> bool:
-        return self.hits > 1 and self.estimate()[1] <= self._precision * 1.001
+        return self.hits > 1 and self.misses > 0 and self.estimate()[1] <= self._precision * 1.001
 
     def _hit(self, low: Array | float, high: Array | float, centres: Array, tolerances: Array) -> Array:
         inside = np.minimum(centres - low, high - centres) + tolerances

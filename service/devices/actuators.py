@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from sortline.drivers.modbus import ModbusLink
 
 OnReading = Callable[[int, float, int], None]
+EARLY_NS = 250_000  # covers a sleep's overshoot, or a block of grades that came first
+THREAD_EARLY_NS = 700_000  # also covers the wait for the interpreter
 
 
 def open_actuator(line: Line, name: str, on_reading: OnReading, gates: Sequence[Gate] = ()) -> Actuator:
@@ -27,8 +29,9 @@ def open_actuator(line: Line, name: str, on_reading: OnReading, gates: Sequence[
         return ThreadedActuator(plugin(line, "actuators", name, keys.plugin)(keys.options, gates))
     if isinstance(keys, PlcKeys | SoftPlcKeys):
         return ThreadedActuator(plc_actuator(line, name, modbus_link(keys), on_reading, gates=gates))
-    timed = TimedActuator(gates, outputs_of(line, name))
-    return ThreadedActuator(timed) if isinstance(keys, CoilKeys) else timed
+    if isinstance(keys, CoilKeys):
+        return ThreadedActuator(TimedActuator(gates, outputs_of(line, name), early_ns=THREAD_EARLY_NS))
+    return TimedActuator(gates, outputs_of(line, name), early_ns=EARLY_NS)
 
 
 def outputs_of(line: Line, name: str) -> Outputs:

@@ -7,8 +7,8 @@ from bench.simulated_time import SimulatedLine
 from sortline.drivers.gige.timeline import UNCOUNTED_LINES
 from sortline.drivers.sensor import Scans
 from sortline.service.linefile.reading import read_line
-from sortline.service.stages.tracking import tracker_for
 from tests.lines import assert_sound, merged
+from tests.seeds import seed_line
 
 ITEMS, START_NS = 200, 10**12
 # Ramps, a stop, a reversal of three cups, and a spell over the line file's speed.
@@ -124,3 +124,43 @@ def test_a_failing_plc_drops_health_misplaces_nothing_and_recovers(plc_line, tra
     assert_sound(score, ITEMS)
     assert 0 < sum(score["escaped"].values()) < 70 and not line.sink.problems, score
     assert line.outcomes["fired"] <= ITEMS - sum(score["escaped"].values())
+
+
+SEED_SPEEDS = [[0, 0.335], [1.5, 0.335], [2, 0], [2.4, 0], [3, 0.15], [3.4, 0.15], [3.8, 0.335]]
+SEED_BELTS = {
+    "camera": {"belt": {"tracking": "camera"}},
+    "encoder": {"belt": {"tracking": "encoder", "mm_per_count": 0.1}, "actuators": {"ejector": {"kind": "soft-plc"}}},
+}
+
+
+@pytest.fixture
+def seeds(line_file, tmp_path):
+    def read(tracking, speeds=SEED_SPEEDS):
+        changes = {"sensors": {"camera": {"items": ITEMS}}, "simulation": {"speeds": speeds}, **SEED_BELTS[tracking]}
+        return read_line(line_file(seed_line(tmp_path), **changes))
+
+    return read
+
+
+@pytest.mark.parametrize("tracking", SEED_BELTS)
+def test_seeds_through_ramps_and_a_stop(seeds, tracking):
+    line = SimulatedLine(seeds(tracking))
+    score = line.run()
+    assert_sound(score, ITEMS)
+    assert not score["escaped"] and set(line.outcomes) == {"fired", "passed"} and score["by_outlet"]["reject"] > 30
+
+
+def test_a_camera_that_comes_back_fires_at_nothing_it_lost_track_of(seeds):
+    def reconnect(scans, now_ns):
+        rows = scans.rows.copy()
+        for field in "item", "position":
+            rows[field] += UNCOUNTED_LINES * (seconds(now_ns) > 2.5)
+        if seconds(now_ns) > 2.2:
+            speeds_mm_s.append(line.sink.tracker.motion(now_ns).speed_mm_s)
+        return None if 2.2 < seconds(now_ns) <= 2.5 else Scans(rows, scans.values)
+
+    line, speeds_mm_s = SimulatedLine(seeds("camera", [[0, 0.335], [1, 0.335]]), meddle=reconnect), []
+    score = line.run()
+    assert 300 < max(speeds_mm_s) < 400
+    assert_sound(score, ITEMS)
+    assert line.outcomes["late"] > 5 and line.outcomes["fired"] > 5
