@@ -52,6 +52,19 @@ def files_of(paths: Sequence[Path]) -> list[tuple[str, bytes]]:
         raise InputError(f"{error.filename}: cannot be read: {error.strerror}") from error
 
 
+def take_references(line: Line, source: str, sensors: Sequence[str], kind: str, reset: bool) -> dict[str, str]:
+    """A dark or white on each sensor, side by side. Returns why each refused it, or "" where it was accepted."""
+    states = {name: ask(line, f"driver.{name}", "reference", kind=kind, reset=reset, source=source) for name in sensors}
+    for name in sensors:
+        while states[name].get("phase") == "taking":
+            time.sleep(POLL_S)
+            states[name] = ask(line, f"driver.{name}", "status")
+    return {
+        name: "" if state.get("phase") == "accepted" else state.get("reason") or "its driver restarted"
+        for name, state in states.items()
+    }
+
+
 def status(line: Line, timeout_s: float = 1) -> Reply:
     """The sink's and each worker's own word. One that does not answer has only an `error`."""
 

@@ -9,12 +9,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO, Any
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
 from .client import Block, Client
 from .linefile.line import Line
+from .page.address import announcement
 from .sockets import publish_endpoint
 from .supervisor import Supervisor
 from .tally import Tally
@@ -23,7 +24,11 @@ REFRESH_S = 0.2
 
 
 def run_trial(
-    line: Line, title: str, quiet: bool = False, on_block: Callable[[Block], None] | None = None
+    line: Line,
+    title: str,
+    quiet: bool = False,
+    on_block: Callable[[Block], None] | None = None,
+    show_secret: bool = False,
 ) -> tuple[Tally, dict[str, Any] | None]:
     """Until a finite feed ends, or Ctrl-C. Returns the sink's word, and the simulated belt's score if there is one."""
     console, tally, stops = Console(stderr=True), Tally(title), list[int]()
@@ -48,14 +53,16 @@ def run_trial(
                     on_block(block)
 
         with Supervisor(line, log_writer, interrupted=lambda: bool(stops)) as supervisor:
-            refresh_s = 0.0
+            refresh_s, page = 0.0, Text(announcement(line, show_secret))
+            if page and not console.is_terminal:
+                console.print(page, soft_wrap=True)
             while not (stops or (supervisor.belt_finished if line.simulated else client.ended)):
                 take(REFRESH_S)
                 if time.monotonic() >= refresh_s:
                     refresh_s = time.monotonic() + REFRESH_S
                     supervisor.check()
                     if console.is_terminal:
-                        live.update(tally.live(client.health), refresh=True)
+                        live.update(Group(tally.live(client.health), "", page), refresh=True)
             supervisor.check()
         while client.wait(0):
             take(0)

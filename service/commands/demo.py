@@ -10,7 +10,9 @@ from . import GroupOption, JsonOption, SeedOption, SignalOption
 
 def demo(
     kind: Annotated[Literal["fruit", "seeds"], typer.Argument(help="What to sort.")] = "fruit",
-    items: Annotated[int, typer.Option(min=1, metavar="N", help="How many to feed.")] = 1200,
+    items: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many to feed. By default 5400, or 1200 with --json.")
+    ] = None,
     data: Annotated[Path | None, typer.Option(metavar="TABLE", help="Real spectra to calibrate on and stream.")] = None,
     target: Annotated[str | None, typer.Option(metavar="COL", help="The table's column of lab values.")] = None,
     group: GroupOption = None,
@@ -26,6 +28,7 @@ def demo(
     import shutil
     import tempfile
 
+    items = items or (1200 if as_json else 5400)  # about a minute, to look at the page
     if (data is None) != (target is None):
         raise InputError("give --data and --target together")
     if kind == "seeds" and (data or group or signal):
@@ -54,7 +57,7 @@ def demo(
         typer.echo("\n".join(map(describe, traits)), err=as_json)
         line, _ = check_line(folder / "line.toml")
         try:
-            tally, score = run_trial(line, title, quiet=True, on_block=real.compare if real else None)
+            tally, score = run_trial(line, title, quiet=True, on_block=real.compare if real else None, show_secret=True)
         finally:
             shutil.rmtree(run_dir(line))
     figures = {"cross_validation": {trait.name: trait.figures["cross_validation"] for trait in traits}}
