@@ -31,6 +31,8 @@ def host_of(line: Line, process: str) -> str | None:
 
 def processes_on(line: Line, host: str | None) -> list[str]:
     hosts = {process: host_of(line, process) for process in all_processes(line)}
+    if host is None and len(set(hosts.values())) == 1:
+        return list(hosts)
     if found := [process for process, its_host in hosts.items() if its_host == host]:
         return found
     if not hosts["sink"]:
@@ -50,6 +52,8 @@ def needs_of(line: Line, process: str) -> Needs:
         foreign = any(isinstance(keys, ActuatorPluginKeys) for keys in line.actuators.values())
     if role in ("sink", "console", "belt") and (line.network.publish or "").startswith("tcp"):
         listens.append(urlsplit(line.network.publish or "").hostname or "*")
+    if role == "console":
+        listens.append(line.console.address)
     if role == "driver" and isinstance(keys := line.sensors[sensor], LiveKeys) and not line.simulated:
         presenters = keys.references.dark, keys.references.white
         foreign = isinstance(keys, SensorPluginKeys) or any(each and each.command for each in presenters)

@@ -33,9 +33,10 @@ def closed_paths(line: Line) -> Iterator[str]:
     """The user must exist."""
     if path := next(filter(None, map(_closed_part, _program())), None):
         yield f"the user {USER} cannot read {path}. Run: chmod -R a+rX {shlex.quote(str(path))}"
-    for path in filter(None, map(_closed_part, _inputs(line))):
-        quoted = shlex.quote(str(path))
-        yield f"the user {USER} cannot read {path}. Run: chgrp {USER} {quoted} && chmod g+rX {quoted}"
+    inputs = _inputs(line)
+    for path in filter(None, map(_closed_part, inputs)):
+        deep, quoted = " -R" * (path in inputs and path.is_dir()), shlex.quote(str(path))  # all of a folder of keys
+        yield f"the user {USER} cannot read {path}. Run: chgrp{deep} {USER} {quoted} && chmod{deep} g+rX {quoted}"
     for folder in installed_folders(line):
         if path := _closed_part(next(parent for parent in folder.parents if parent.exists())):
             yield f"the user {USER} cannot enter {path}, on the way to {folder}. Choose another folder"
@@ -77,7 +78,7 @@ def _inputs(line: Line) -> list[Path]:
     paths = [path for path in _paths(line) if path not in installed_folders(line)]
     for path in paths.copy():
         if path.is_dir():
-            paths += path.iterdir()
+            paths += path.rglob("*")
         elif path.suffix.lower() == ".hdr":  # a cube's data lies beside its header
             paths += [each for each in path.parent.iterdir() if each.name.startswith(path.stem)]
     return [path for path in dict.fromkeys(paths) if path.exists()]

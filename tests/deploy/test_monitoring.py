@@ -69,12 +69,10 @@ def test_each_alert_fires_for_its_fault_alone_and_has_a_remedy():
 
 
 def test_a_running_line_gives_data_to_every_panel_and_rule_and_the_docs_list_its_metrics(line_file, tmp_path):
-    line = read_line(line_file())
+    line = read_line(line_file(console={"port": 0}))
     dashboard = json.loads((PROJECT / "deploy/grafana/sortline.json").read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     with Supervisor(line) as supervisor:
-        if "console" not in supervisor.processes:
-            supervisor.start("console")
         with prometheus(line, tmp_path) as ask:
 
             def values(query):

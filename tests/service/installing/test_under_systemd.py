@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from sortline.calibrations.archive import save
+from sortline.service.keys import create_line_keys
 from tests.lines import FRUIT, merged, write_line
 from tests.peers import LibmodbusDevice, wait_for
 from tests.peers.systemd import SORTLINE, booted
@@ -87,7 +88,7 @@ def test_an_operator_reaches_the_line_and_nobody_else_does(machine):
     machine.run(*OPERATOR, SORTLINE, "ctl", LINE, "lot", "L17")
     assert "L17" in machine.path("/var/lib/sortline/east/program.nir.json").read_text()
     assert "join the group sortline" in machine.run(*STRANGER, SORTLINE, "tail", LINE, status=2).stderr
-    assert "already runs its sink" in machine.run(SORTLINE, "sink", LINE, status=2).stderr
+    assert f"Stop it with `systemctl stop {TARGET}`" in machine.run(SORTLINE, "run", LINE, status=2).stderr
     assert "its sink is running" in machine.run(SORTLINE, "off", LINE, status=2).stderr
     targets = json.loads(machine.run(*STRANGER, "cat", "/etc/sortline/targets/east.json").stdout)
     for target in targets:
@@ -152,10 +153,13 @@ def test_install_refuses_what_the_service_could_not_read_and_its_remedy_works(ma
     write_line(machine.path("/srv/my line"), west | {"network": {"metrics_port": 9471}, "state_dir": "/home/west"})
     refusal = machine.run(SORTLINE, "install", line, status=2).stderr
     assert "cannot see /home" in refusal and "the line east uses 127.0.0.1:9471" in refusal
-    write_line(machine.path("/srv/my line"), merged(west, {"network": {"run_dir": "100%n $run"}}))
-    refusal = machine.run(SORTLINE, "install", line, status=2).stderr
-    assert "cannot read /srv/my line." in refusal and not list(machine.path("/etc/systemd/system").glob("*west*"))
-    machine.run("sh", "-c", re.search("Run: (.*)", refusal)[1])
+    network = {"run_dir": "100%n $run", "host": "127.0.0.1", "keys": "keys"}
+    write_line(machine.path("/srv/my line"), merged(west, {"network": network, "console": {"port": 0}}))
+    create_line_keys(machine.path("/srv/my line/keys"))
+    for closed in "/srv/my line", "/srv/my line/keys":
+        refusal = machine.run(SORTLINE, "install", line, status=2).stderr
+        assert f"cannot read {closed}." in refusal and not list(machine.path("/etc/systemd/system").glob("*west*"))
+        machine.run("sh", "-c", re.search("Run: (.*)", refusal)[1])
     machine.run(SORTLINE, "install", line)
     machine.run("systemctl", "start", "sortline-west.console.service")
     assert machine.path("/srv/my line/100%n $run/console.lock").exists()

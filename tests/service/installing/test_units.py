@@ -53,6 +53,8 @@ def test_each_process_reaches_only_its_own_devices(line_file, tmp_path):
     assert reach["driver.nir"] == (["localhost"], ["char-usb_device rw"])
     assert reach["driver.wired"] == (["localhost 192.0.2.7"], [])
     assert reach["worker.nir"] == reach["console"] == (["localhost"], [])
+    shown = units_of(line_file(console={"address": "0.0.0.0"}), tmp_path / "other")
+    assert setting(shown["sink"], "IPAddressDeny") and not setting(shown["console"], "IPAddressDeny")
     assert not setting(units["driver.own"], "IPAddressDeny") and "char-ttyUSB rw" in reach["driver.own"][1]
 
 
