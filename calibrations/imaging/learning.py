@@ -20,7 +20,7 @@ SAMPLE_STRETCHES = 4
 SAMPLE_PIXELS = 12_000
 SCORE_BANDS = 4
 LEAST_SEPARATION = 0.72  # of the variance lies between the classes; for one bell curve it is 0.64
-NEARER_SHARE = 0.4  # of the way from the belt's level to Otsu's threshold,
+NEARER_SHARE = 0.35  # of the way from the belt's level to Otsu's threshold,
 CLEAR_SPREADS = 8  # but this many of the belt's median deviations clear of it
 DUST_SHARE = 0.15  # of the usual area
 
@@ -79,7 +79,7 @@ def learn_background(
         )
     # The belt is the side that hangs together.
     above = min(True, False, key=lambda up: _blobs(sample, correction, rule(threshold, up))["area"].max(initial=0))
-    return rule(_nearer_the_belt(threshold, scores[(scores > threshold) != above]), above)
+    return rule(_nearer_the_belt(threshold, scores, above), above)
 
 
 def learn_sizes(sample: Sequence[NDArray[Any]], correction: Correction, settings: Segmenting) -> Segmenting:
@@ -95,11 +95,15 @@ def learn_sizes(sample: Sequence[NDArray[Any]], correction: Correction, settings
     return replace(settings, usual_area=usual, least_area=max(2, round(DUST_SHARE * usual)))
 
 
-def _nearer_the_belt(threshold: float, belt: Array) -> float:
+def _nearer_the_belt(threshold: float, scores: Array, above: bool) -> float:
     """Objects vary far more than the belt does, so a threshold midway would cut a dim one into pieces."""
-    level = float(np.median(belt))
-    clear = CLEAR_SPREADS * float(np.median(np.abs(belt - level))) / abs(threshold - level)
-    return level + min(1.0, max(NEARER_SHARE, clear)) * (threshold - level)
+    sign = 1 if above else -1
+    belt = np.sort(sign * (threshold - scores))  # as distances from the threshold
+    objects, belt = np.split(belt, [belt.searchsorted(0)])
+    # A belt may have several shades. Its nearest one lies past the objects' dim rims, which are fewer than their pixels.
+    distance = belt[min(objects.size, belt.size // 2)]
+    clear = CLEAR_SPREADS * np.median(np.abs(belt - np.median(belt)))
+    return float(threshold - sign * max(0, distance - max(NEARER_SHARE * distance, clear)))
 
 
 def _blobs(sample: Sequence[NDArray[Any]], correction: Correction, background: Background) -> NDArray[np.void]:

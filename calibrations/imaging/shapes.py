@@ -51,17 +51,30 @@ def _fill(blob: np.void, masks: NDArray[np.uint8], width: int, image: Image, sta
         image[at] >>= 1
 
 
+@helper
+def _sweep(image: Image, width: int, depths: Image) -> None:
+    """Carries depths to each pixel from the four neighbours before it."""
+    for row in range(1, image.size // width - 1):
+        above, own = image[(row - 1) * width :], image[row * width :]
+        depths_above, own_depths = depths[(row - 1) * width :], depths[row * width :]
+        for at in range(width - 2):
+            part = own[at + 1]
+            if part:
+                own_depths[at + 1] = min(
+                    own_depths[at + 1],
+                    STRAIGHT + own_depths[at] * (own[at] == part),
+                    STRAIGHT + depths_above[at + 1] * (above[at + 1] == part),
+                    DIAGONAL + depths_above[at] * (above[at] == part),
+                    DIAGONAL + depths_above[at + 2] * (above[at + 2] == part),
+                )
+
+
 @njit(cache=True)
 def _depths(image: Image, width: int) -> Image:
     """Each pixel's chamfer distance from the nearest pixel that is not of its own part."""
     depths = np.where(image > 0, np.int32(1 << 30), np.int32(0))
-    for sign in (1, -1):
-        for step in range(width + 1, image.size - width - 1):
-            here = step if sign > 0 else image.size - 1 - step
-            if image[here]:
-                for back, length in ((1, STRAIGHT), (width, STRAIGHT), (width - 1, DIAGONAL), (width + 1, DIAGONAL)):
-                    there = here - sign * back
-                    depths[here] = min(depths[here], length + (depths[there] if image[there] == image[here] else 0))
+    _sweep(image, width, depths)
+    _sweep(image[::-1], width, depths[::-1])
     return depths
 
 
@@ -77,6 +90,25 @@ def _deepest_first(depths: Image) -> NDArray[np.int64]:
     return order
 
 
+@helper
+def _join_body(bodies: NDArray[np.int64], depths: Image, here: int, width: int, least_depth: float) -> None:
+    """A pixel joins its deepest neighbour's body. Two bodies that meet in it merge, unless it is a neck."""
+    own, deepest, bodies[here] = here, -1, here
+    for step in (-1, 1, -width, width, -width - 1, -width + 1, width - 1, width + 1):
+        other = bodies[here + step]
+        if other < 0:
+            continue
+        if other != own:
+            other = _top(bodies, other)
+            if own != here and own != other:
+                larger, smaller = (own, other) if depths[own] >= depths[other] else (other, own)
+                if depths[smaller] < least_depth or depths[here] >= NECK_SHARE * depths[smaller]:
+                    bodies[smaller] = own = other = larger
+        if depths[here + step] > deepest:
+            own, deepest = other, depths[here + step]
+    bodies[here] = own
+
+
 @njit(cache=True)
 def _split(image: Image, width: int, least_depth: float) -> int:
     """A watershed on the depth: bodies grow from their middles, and merge unless they meet at a neck.
@@ -87,26 +119,7 @@ def _split(image: Image, width: int, least_depth: float) -> int:
     inside = _deepest_first(depths)
     bodies = np.full(image.size, -1, np.int64)  # each pixel points towards the deepest pixel of its body
     for here in inside:
-        bodies[here], deepest = here, -1
-        for there in (
-            here - 1,
-            here + 1,
-            here - width,
-            here + width,
-            here - width - 1,
-            here - width + 1,
-            here + width - 1,
-            here + width + 1,
-        ):
-            if bodies[there] < 0:
-                continue
-            own, other = _top(bodies, here), _top(bodies, there)
-            if own != here and own != other:
-                larger, smaller = (own, other) if depths[own] >= depths[other] else (other, own)
-                if depths[smaller] < least_depth or depths[here] >= NECK_SHARE * depths[smaller]:
-                    bodies[smaller] = larger
-            if depths[there] > deepest:
-                bodies[here], deepest = there, depths[there]
+        _join_body(bodies, depths, here, width, least_depth)
     count = 0
     for here in inside:
         if bodies[here] == here:

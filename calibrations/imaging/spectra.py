@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..compiling import helper
 from ..status import Status
-from .instructions import TILE, add_tiles, pointer, prefetch
+from .instructions import TILE, add_tiles, pointer
 
 Rows = NDArray[np.void]
 Floats = NDArray[np.float32]
@@ -40,17 +40,13 @@ def _sum_tile(
     for group in range(groups):
         first, stop = group * places.size // groups, (group + 1) * places.size // groups
         lines, own_masks = places[first:stop], masks[first:stop]
-        # The processor cannot foresee reads so far apart, so each band is fetched while earlier ones are summed.
-        for band in range(BANDS_AHEAD):
-            for line in lines:
-                prefetch(line + band * band_bytes + left * like.itemsize)
-                prefetch(line + band * band_bytes + (left + TILE - 1) * like.itemsize)
         for band in range(bands):
-            start = band * pixels + left
+            # The processor cannot foresee reads so far apart, so each band is fetched while earlier ones are summed.
+            start, ahead = band * pixels + left, BANDS_AHEAD * band_bytes
+            if band + BANDS_AHEAD >= bands:  # by then, the next lines' first bands
+                ahead = ahead - bands * band_bytes + places[stop] - places[first] if stop < places.size else 0
             if start + TILE <= bands * pixels:
-                add_tiles(
-                    sums[band], lines, own_masks, like, start * like.itemsize, BANDS_AHEAD * band_bytes, saturation
-                )
+                add_tiles(sums[band], lines, own_masks, like, start * like.itemsize, ahead, saturation)
                 continue
             for row in range(first, stop):  # a whole tile would read past the end of the line
                 for at in range(bands * pixels - start):
@@ -76,8 +72,8 @@ def _drop_saturated(
         for at in range(TILE):
             if not np.isfinite(sums[band, at]) and gain[band, left + at]:
                 for row in range(places.size):
-                    value = pointer(places[row], like)[band * pixels + left + at]
-                    if masks[row, at] and not abs(np.float32(value)) < saturation:
+                    line, place = pointer(places[row], like), band * pixels + left + at
+                    if masks[row, at] and not abs(np.float32(line[place])) < saturation:
                         masks[row, at] = 0
                         dropped += 1
     return dropped
