@@ -12,6 +12,7 @@ from ..actuator import NEVER_NS
 from .module import OutputModule
 
 SETTLE_NS = 2_000_000_000  # after an item's last gate, for the line's word on it to arrive
+LISTED_ITEMS = 10  # of those at a wrong outlet or unaccounted, to help find the cause
 OVERLAP_NS = 500_000_000
 _LATENCY_EDGES_MS = np.geomspace(1e-3, 1e5, 2000)
 
@@ -56,6 +57,7 @@ class Score:
         self._counts: Counter[tuple[str, str]] = Counter()
         self._by_outlet: Counter[str] = Counter()
         self._known = self._true_grade = 0
+        self._missorted: list[dict[str, Any]] = []
         self._latencies = np.zeros(_LATENCY_EDGES_MS.size, np.int64)
         self._longest_latency_ms = 0.0
 
@@ -122,6 +124,7 @@ class Score:
             "escaped": by_reason("escaped"),
             "wrong_outlet": self._counts["wrong_outlet", ""],
             "unaccounted": self._counts["unaccounted", ""],
+            "missorted": self._missorted,
             "by_outlet": dict(self._by_outlet),
             "true_grade_share": self._true_grade / self._known if self._known else None,
             "latency_ms": {"p50": latency_ms(0.5), "p99": latency_ms(0.99), "max": round(self._longest_latency_ms, 3)},
@@ -133,7 +136,10 @@ class Score:
     def _count(self, item: Item, true_outlet: str | None, word: Word | None) -> None:
         landed = item.lands_at(self._promises.unactuated_outlet)
         healthy = all(module.health.on_throughout(item.stamp_ns, self._decided_ns(item)) for module in self._modules)
-        self._counts[verdict(self._promises, landed, word, healthy)] += 1
+        self._counts[count := verdict(self._promises, landed, word, healthy)] += 1
+        if count[0] in ("wrong_outlet", "unaccounted") and len(self._missorted) < LISTED_ITEMS:
+            place = {"stamp_ns": item.stamp_ns, "lane": item.lane, "across_mm": item.across_mm}
+            self._missorted.append(place | {"landed": landed, "line_said": word and word._asdict()})
         self._by_outlet[landed] += 1
         self._known += true_outlet is not None
         self._true_grade += landed == true_outlet

@@ -2,7 +2,6 @@
 
 import random
 import signal
-import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -51,11 +50,7 @@ class Injector:
         return {
             "faults_injected": sum(map(len, self._recoveries_s.values())),
             "health_drops_ms": [round(drop_ms, 1) for drop_ms in self._health_drops_ms],
-            "recovery_s": {
-                kind: {"count": len(own), "median": round(statistics.median(own), 2), "max": round(max(own), 2)}
-                for kind in KINDS
-                if (own := self._recoveries_s.get(kind))
-            },
+            "recovery_s": {kind: [round(time_s, 2) for time_s in own] for kind, own in self._recoveries_s.items()},
         }
 
     def _kinds(self) -> Iterator[str]:

@@ -72,6 +72,9 @@ class Sink:
             self._record(actuator.step(motion, not self.problems), now_ns)
 
     def review_health(self, now_ns: int) -> None:
+        if self.tracker.was_misled:
+            self.tracker.was_misled = False
+            self.health.fault("the camera's lines came too late to time the nozzles", now_ns)
         self.problems = self.health.problems(now_ns)
         if math.isnan(self.tracker.motion(now_ns).position_mm):
             self.problems.append("the belt's position is not known")

@@ -28,6 +28,7 @@ class Tracker:
     def __init__(self, line: Line, clock: str) -> None:
         self._line, self._clock = line, clock
         self._steady = Motion(0, 0.0, line.speed_mm_s)
+        self.was_misled = False  # it gave a position that proved wrong. Whoever reads this clears it
 
     def add_reading(self, stamp_ns: int, position_mm: float, count: int = 0) -> None:
         """From a PLC, on any thread."""
@@ -136,6 +137,7 @@ class CameraTracker(EncoderTracker):
         (camera,) = line.cameras.values()
         self._mm_per_line, self._origin_mm = camera.mm_per_line, 0.0
         self._leap_mm = min(self._leap_mm, UNCOUNTED_LINES / 2 * camera.mm_per_line)
+        self._stood: Motion | None = None  # the last reading, while the belt is taken to stand
         self._count_name: int | None = None  # changes when the count starts again
 
     def hear(self, header: dict[str, object]) -> None:
@@ -151,9 +153,15 @@ class CameraTracker(EncoderTracker):
 
     def motion(self, now_ns: int) -> Motion:
         self._take_readings()
-        if now_ns - self._latest.stamp_ns < CAMERA_PAUSE_NS:
-            return self._latest
-        return Motion(0, float(np.nan_to_num(self._latest.position_mm)), 0.0)
+        latest, usual_mm_s = self._latest, self._line.speed_mm_s
+        # Lines that stop at full speed are more likely held up on their way than a belt that stopped dead.
+        pause_ns = CAMERA_PAUSE_NS * (2 if latest.speed_mm_s > usual_mm_s / 2 else 1)
+        moving = now_ns - latest.stamp_ns < pause_ns
+        if self._stood and latest.position_mm > self._stood.position_mm:
+            unseen_mm = latest.position_mm - self._stood.position_mm
+            self.was_misled |= unseen_mm < self._leap_mm and (not moving or unseen_mm > usual_mm_s * pause_ns / 1e9)
+        self._stood = None if moving else latest
+        return latest if moving else Motion(0, float(np.nan_to_num(latest.position_mm)), 0.0)
 
     def locate(self, block: Message, now_ns: int) -> Positions:
         known = block.header["clock"] == self._clock and self._count_name is not None

@@ -164,3 +164,17 @@ def test_a_camera_that_comes_back_fires_at_nothing_it_lost_track_of(seeds):
     assert 300 < max(speeds_mm_s) < 400
     assert_sound(score, ITEMS)
     assert line.outcomes["late"] > 5 and line.outcomes["fired"] > 5
+
+
+@pytest.mark.parametrize("held_up_s", [0.07, 0.13])
+def test_lines_that_are_held_up_cut_no_pulse_short_unnoticed(seeds, held_up_s):
+    def hold_up(scans, now_ns):
+        held.append(scans)
+        if seconds(now_ns) % 0.9 < held_up_s:
+            return None
+        rows, values = (np.concatenate(part) for part in zip(*held, strict=True))
+        held.clear()
+        return Scans(rows, values)
+
+    held = []
+    assert_sound(SimulatedLine(seeds("camera", [[0, 0.335], [1, 0.335]]), meddle=hold_up).run(), ITEMS)
