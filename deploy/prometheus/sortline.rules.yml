@@ -99,3 +99,10 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.line }}: the PLC or output module {{ $labels.actuator }} does not answer"
+
+      - alert: SortlineLedgerNotWritten
+        expr: sortline_ledger_up == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.line }}: items are not being recorded"

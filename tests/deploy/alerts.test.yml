@@ -30,7 +30,14 @@ tests:
       - {series: 'sortline_healthy{line="once"}', values: 1x7 0 1x3}
       - {series: 'sortline_actuator_up{line="a",actuator="plc"}', values: 1x9 0x2}
       - {series: 'sortline_actuator_up{line="once",actuator="plc"}', values: 1x11 0}
+      - {series: 'sortline_ledger_up{line="a"}', values: 1 0x11}
+      - {series: 'sortline_ledger_up{line="once"}', values: 1x11 0}
     alert_rule_test:
+      - eval_time: 2m
+        alertname: SortlineLedgerNotWritten
+        exp_alerts:
+          - exp_labels: {line: a, severity: warning}
+            exp_annotations: {summary: "a: items are not being recorded"}
       - eval_time: 2m
         alertname: SortlineNotSorting
         exp_alerts:
