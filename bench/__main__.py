@@ -6,7 +6,7 @@ import json
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ("accuracy", "actuation", "faults", "point", "line", "linescan", "methods", "training")
+NAMES = ("accuracy", "actuation", "faults", "point", "line", "linescan", "console", "methods", "training")
 
 
 def main() -> None:

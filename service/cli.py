@@ -16,7 +16,9 @@ from .commands import (
     extract,
     import_model,
     install,
+    lab,
     line,
+    lots,
     machine,
     predict,
     record,
@@ -35,10 +37,12 @@ _UPKEEP: list[Callable[..., None]] = [upkeep.select, upkeep.validate, upkeep.tra
 _RUNNING: list[Callable[..., None]] = [demo.demo, line.check, line.run, line.tail, record.record]
 _COMMISSIONING: list[Callable[..., None]] = [commission.init, commission.commission]
 _COMMISSIONING += [machine.reference, machine.fire, machine.measure]
+_LEDGER: list[Callable[..., None]] = [lots.lots, lots.lot, lots.regrade, lots.explain, lots.changes]
 _PROCESSES: list[Callable[..., None]] = [line.driver, line.worker, line.sink, line.console, line.belt]
-for command in _CALIBRATING + _UPKEEP + _COMMISSIONING + _RUNNING + _PROCESSES:
+for command in _CALIBRATING + _UPKEEP + _COMMISSIONING + _RUNNING + _LEDGER + _PROCESSES:
     app.command()(command)
 app.add_typer(ctl.ctl, name="ctl")
+app.add_typer(lab.lab, name="lab")
 app.command()(ctl.keys)
 app.command()(install.install)
 app.command()(install.off)

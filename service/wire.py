@@ -40,7 +40,7 @@ ITEM = np.dtype(
 )
 
 DESCRIPTOR, FRAMES, HEARTBEAT = b"descriptor", b"frames", b"heartbeat"
-GRADES, OUTCOMES, HEALTH = b"grades", b"outcomes", b"health"
+GRADES, OUTCOMES, HEALTH, SPECTRA = b"grades", b"outcomes", b"health", b"spectra"
 
 _SENDER = {"run": int, "seq": int, "first": int}
 _BLOCK = _SENDER | {"sensor": str, "clock": str, "sent_ns": int}
@@ -52,6 +52,7 @@ _TOPICS: dict[bytes, tuple[np.dtype[Any], dict[str, type]]] = {
     HEARTBEAT: (_NO_ROWS, _SENDER | {"sensor": str, "problem": str, "ended": bool}),
     GRADES: (ITEM, _BLOCK | {"legend": dict}),
     OUTCOMES: (ITEM, _BLOCK | {"legend": dict}),
+    SPECTRA: (ITEM, _BLOCK | {"legend": dict, "unix_ns": int, "axis": bytes, "axis_unit": str}),
     HEALTH: (_NO_ROWS, _SENDER | {"healthy": bool, "problems": list, "ended": bool}),
 }
 _DTYPE_NAMES: dict[np.dtype[Any], str] = {

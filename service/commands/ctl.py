@@ -4,7 +4,7 @@ import getpass
 import json
 import socket
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -95,9 +95,22 @@ def reload(context: typer.Context, sensors: Sensors = None) -> None:
     _change(context, "reload", sensors)
 
 
-def source() -> str:
+@ctl.command()
+def spectra(context: typer.Context, state: Annotated[Literal["on", "off"], typer.Argument()]) -> None:
+    """Have the ledger keep every item's spectrum, for `sortline regrade --calibration`."""
+    from ..control import ask
+
+    ask(context.obj, "console", "spectra", keep=state == "on", source=source())
+    print(
+        f"Spectra are kept, each for {context.obj.console.spectra_days:g} days."
+        if state == "on"
+        else "Spectra are not kept."
+    )
+
+
+def source(command: str = "ctl") -> str:
     """Who asks for a change, for the ledger."""
-    return f"sortline ctl by {getpass.getuser()} on {socket.gethostname()}"
+    return f"sortline {command} by {getpass.getuser()} on {socket.gethostname()}"
 
 
 def _change(context: typer.Context, kind: str, sensors: list[str] | None, **arguments: Any) -> None:

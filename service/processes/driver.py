@@ -22,6 +22,7 @@ from ..stages.health import HEARTBEAT_NS
 from .metrics import joined
 from .process import Process
 from .reference_gauges import ReferenceGauges
+from .reference_log import ReferenceLog
 
 FLUSH_NS = 1_000_000
 FLUSH_BYTES = 1 << 17  # a block this large is not worth copying into a larger one
@@ -54,7 +55,9 @@ class _Driver:
         self._problem, self._ended, self._subscribed = "", False, False
         self._scans = process.counter("driver_scans", "Scans published.")
         self._reference_gauges = ReferenceGauges(process.registry, line.sensors[name].max_reference_age_s, self._live)
-        self._control = Control(line, process.name, {"reference": self._take_reference, "status": self._status})
+        self._reference_log = ReferenceLog(self._live)
+        verbs = {"reference": self._take_reference, "status": self._status, "history": self._reference_log.history}
+        self._control = Control(line, process.name, verbs)
         self._errors = process.counter("driver_sensor_errors", "Reads on which the sensor was lost.")
 
     def run(self) -> None:
@@ -86,6 +89,7 @@ class _Driver:
             if self._problem:
                 self._process.log.info("sensor found again")
             self._problem = ""
+        self._reference_log.review()
         if isinstance(found, Descriptor):
             self._flush()
             self._descriptor, self._setup = found, self._setup + 1
@@ -142,6 +146,7 @@ class _Driver:
     def _take_reference(self, request: Reply) -> Reply:
         if self._live is None or request.get("kind") not in ("dark", "white"):
             return {"phase": "refused", "reason": "only an instrument takes references, and they are dark or white"}
+        self._reference_log.asked(request)
         return self._live.take(request["kind"], bool(request.get("reset")))._asdict()
 
     def _status(self, request: Reply) -> Reply:

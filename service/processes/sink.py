@@ -14,6 +14,7 @@ from sortline.drivers.actuator import OUTCOME_NAMES, Actuator
 from .. import wire
 from ..control import Control, Reply
 from ..devices.actuators import open_actuator
+from ..ledger.sink_runs import note_sink_run
 from ..linefile.line import Line
 from ..sequence import Gaps, Numbering
 from ..sockets import Socket, grades_endpoint, open_socket, publish_endpoint, readable, receive, send
@@ -63,7 +64,7 @@ class _Loop:
         self._settled: defaultdict[tuple[str, tuple[str, ...]], list[NDArray[np.void]]] = defaultdict(list)
         self._transits_ns: list[int] = []
         self._has_sorted = False
-        self._backlog = Backlog()
+        self._backlog, self._previous_run = Backlog(), note_sink_run(line, self._outcomes.run)
         self._control = Control(line, "sink", {"status": self._status, "replay": self._replay})
         registry = process.registry
         self._items = ItemCounts("sink", line.sensors, registry)
@@ -179,7 +180,8 @@ class _Loop:
         if type(seq := request.get("seq")) is not int or not 0 <= seq < 1 << 62:
             raise InputError("replay needs the seq of the first block wanted")
         run = self._outcomes.run
-        return {"run": run} | self._backlog.since(seq if request.get("run") == run else 0)
+        held = self._backlog.since(seq if request.get("run") == run else 0)
+        return {"run": run, "previous_run": self._previous_run} | held
 
     def _update_metrics(self) -> None:
         self._healthy.set(not self._sink.problems)

@@ -14,11 +14,12 @@ from sortline.drivers.sensor import Descriptor
 from .. import wire
 from ..control import Control
 from ..linefile.line import Line
+from ..page.glimpse import Glimpse
 from ..programs import Programs
 from ..sequence import Gaps, Numbering
 from ..sockets import frames_endpoint, grades_endpoint, open_socket, readable, receive, send
 from ..stages.far_clock import FarClock
-from ..stages.grading import Graded
+from ..stages.grading import Graded, Tapped
 from ..stages.health import HEARTBEAT_NS, HOLD_NS, silence_ns
 from ..stages.plan import Plan
 from ..stages.worker import Worker
@@ -26,6 +27,7 @@ from ..wire import BadMessageError, Message
 from .changes import Changes
 from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, joined
 from .process import Process
+from .taps import Taps
 
 QUEUED_FRAMES = 16
 QUEUED_GRADES = 1000
@@ -52,7 +54,9 @@ class _Loop:
         if (last := programs.stored.changes[-1]).source != "line file":
             process.log.info("changes made while running still hold", last=last.what, source=last.source)
         self._changes = Changes(line, name, self._worker, programs)
-        self._control = Control(line, process.name, self._changes.verbs)
+        self._taps = Taps(line, name, self._worker)
+        verbs = self._changes.verbs | {"divert": self._taps.divert, "glimpse": Glimpse(self._worker).answer}
+        self._control = Control(line, process.name, verbs)
         self._far_clock, self._needs_crc = FarClock(), line.sensors[name].kind != "external"
         self._silence_ns, self._endpoint = silence_ns(line.health_ms), frames_endpoint(line, name)
         self._out = open_socket(zmq.PUSH, grades_endpoint(line), bind=False, queue=QUEUED_GRADES)
@@ -84,6 +88,7 @@ class _Loop:
                 beat_ns = now_ns + HEARTBEAT_NS
                 self._beat(now_ns)
                 self._control.answer()
+                self._taps.beat()
                 if now_ns >= metrics_ns:
                     metrics_ns = now_ns + METRICS_NS
                     self._update_metrics()
@@ -149,6 +154,9 @@ class _Loop:
                     graded.results[start : start + wire.MAX_ROWS],
                 )
                 header = self._numbering.block(len(rows)) | self._reading()
+                spectra = graded.spectra[start : start + wire.MAX_ROWS] if isinstance(graded, Tapped) else None
+                if spectra is not None:
+                    header |= self._taps.pick(rows, results, spectra)
                 header.update(
                     sensor=self._name,
                     clock=self._clock,
@@ -158,6 +166,8 @@ class _Loop:
                 )
                 send(self._out, wire.encode(wire.GRADES, header, rows.tobytes(), results))
                 self._sent[self._worker.plan].append(rows)
+                if spectra is not None:
+                    self._taps.publish(header, rows, spectra)
 
     def _reading(self) -> dict[str, object]:
         reading = self._worker.reading

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sortline.calibrations.axis import Axis
 from sortline.calibrations.errors import InputError
 from sortline.calibrations.manifest import verdict_in_words
+from sortline.calibrations.matching import Signal
 from sortline.calibrations.predictor import Predictor
 from sortline.calibrations.status import Status
 from sortline.drivers.sensor import Descriptor
@@ -25,6 +26,10 @@ Rows = NDArray[np.void]
 class Graded(NamedTuple):
     rows: Rows  # of ITEM
     results: NDArray[np.float32]  # (items, traits, 2)
+
+
+class Tapped(Graded):
+    spectra: NDArray[np.float32]  # that it was graded by
 
 
 class Grading:
@@ -64,10 +69,13 @@ class Grading:
         }
         self.takes_counts = any(calibration.signal == "counts" for calibration in self._calibrations)
 
+    def signal_of(self, descriptor: Descriptor) -> Signal | None:
+        """What its items' spectra are."""
+        return "reflectance" if descriptor.references is not None and not self.takes_counts else descriptor.signal
+
     def predictors(self, descriptor: Descriptor) -> list[Predictor]:
         """Raises if a calibration cannot read this sensor."""
-        corrected = descriptor.references is not None and not self.takes_counts
-        signal = "reflectance" if corrected else descriptor.signal
+        signal = self.signal_of(descriptor)
         if descriptor.live and self._calibrations:
             self.refuse_unknown_signals()
             if signal is None:
@@ -110,12 +118,12 @@ class Grading:
         return self._apply_rules(np.zeros(len(values), ITEM), results, np.asarray(unknown, np.uint8)).rows["grade"]
 
     def _apply_rules(self, rows: Rows, results: NDArray[np.float32], status: NDArray[np.uint8]) -> Graded:
-        _grade(rows, results, status, self.rules.cuts, self.rules.steps, self.rules.cells, self._outlets)
+        apply_cuts(rows, results, status, self.rules.cuts, self.rules.steps, self.rules.cells, self._outlets)
         return Graded(rows, results)
 
 
 @njit(cache=True)
-def _grade(
+def apply_cuts(
     rows: Rows,
     results: NDArray[np.float32],
     status: NDArray[np.uint8],

@@ -1,5 +1,6 @@
 """The worker's work: one sensor's scans in, graded items out."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..linefile.line import Line
 from ..wire import ITEM
 from .camera import CameraAssembler
 from .cups import CupAssembler
-from .grading import Graded, Grading
+from .grading import Graded, Grading, Tapped
 from .health import HOLD_NS
 from .items import Assembler, Items
 from .lamp import LampWatch
@@ -42,11 +43,17 @@ class Worker:
         self._stale_ns, self.shed_ns = NEVER_NS, -NEVER_NS
         self._dim_ns = -NEVER_NS
         self.reading: tuple[int, float] | None = None  # the latest stamp and position, where the camera tracks the belt
+        self.gives_spectra = False  # then blocks that have spectra come as Tapped
+        self.onlooker: Callable[[NDArray[np.void], NDArray[Any], list[Items], list[Graded]], None] | None = None
         self._warm_up()
 
     @property
     def grading(self) -> Grading:
         return self.plan.grading
+
+    @property
+    def descriptor(self) -> Descriptor | None:
+        return self._descriptor
 
     def prepare(self, program: Program) -> Plan:
         """Raises if the program is not fit to take over. It changes nothing, so another thread may call it."""
@@ -107,7 +114,10 @@ class Worker:
             rows["status"][(rows["status"] == Status.OK) & (rows["scanned_ns"] > self._stale_ns)] = (
                 Status.STALE_REFERENCE
             )
-        return self._grade(blocks, None)
+        graded = self._grade(blocks, None)
+        if self.onlooker:
+            self.onlooker(scans, values, blocks, graded)
+        return graded
 
     def flush(self, now_ns: int | None) -> list[Graded]:
         """Gives up on items whose remaining scans are overdue, or with None on all unfinished ones."""
@@ -131,7 +141,13 @@ class Worker:
         return self._assembler.take_empty_cups() if self._assembler else 0
 
     def _grade(self, blocks: list[Items], refusal: Status | None) -> list[Graded]:
-        return [self.plan.grade(rows, spectra, refusal) for rows, spectra in blocks if len(rows)]
+        graded = [self.plan.grade(rows, spectra, refusal) for rows, spectra in blocks if len(rows)]
+        if self.gives_spectra:
+            for at, spectra in enumerate([spectra for rows, spectra in blocks if len(rows)]):
+                if spectra is not None:
+                    graded[at] = tapped = Tapped(*graded[at])
+                    tapped.spectra = spectra
+        return graded
 
     def _assembler_for(self, descriptor: Descriptor) -> Assembler:
         keys, lane, raw = self._keys, self._line.lanes[self._sensor].start, self.grading.takes_counts
