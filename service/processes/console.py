@@ -8,10 +8,11 @@ import zmq
 
 from .. import wire
 from ..client import Block
-from ..ledger.writer import Writer
 from ..linefile.line import Line
+from ..page.server import Page
 from ..sockets import open_socket, publish_endpoint, readable, receive
 from ..wire import BadMessageError
+from .keeping import Keeping
 from .process import Process
 
 NICENESS = 10
@@ -33,13 +34,17 @@ class _Loop:
         self._in.linger = 0
         for topic in wire.OUTCOMES, wire.HEALTH:
             self._in.subscribe(topic)
-        self._writer = stack.enter_context(Writer(line))
+        self._keeping = Keeping(process, line, stack)
+        self._writer = self._keeping.writer
+        self._page = stack.enter_context(Page(line, lambda: self._writer.problem, process.log))
 
     def run(self) -> None:
         self._process.ready()
         while self._process.running:
+            self._keeping.turn()
             if self._take_waiting():
                 time.sleep(TURN_S)
+        self._keeping.turn()
         deadline_s = time.monotonic() + LAST_WORDS_S
         while time.monotonic() < deadline_s and self._in.poll(50):
             self._take_waiting()
@@ -54,16 +59,10 @@ class _Loop:
             except BadMessageError as error:
                 self._process.drop(error)
                 continue
-            self._writer.take(message)
+            self._keeping.take(message)
             topic, header, rows, results = message
             if topic == wire.HEALTH:
-                self._show_health(header)
+                self._page.hear(header)
             else:
-                self._show_block(Block(topic.decode(), header["sensor"], header["legend"], rows, results))
+                self._page.add(Block(topic.decode(), header["sensor"], header["legend"], rows, results))
         return False
-
-    def _show_health(self, health: dict[str, object]) -> None:
-        """For the page."""
-
-    def _show_block(self, block: Block) -> None:
-        """For the page."""
