@@ -81,6 +81,11 @@ class PlcActuator:
         self.problem: str | None = "not connected yet"
         self.due_ns = 0
 
+    @property
+    def has_queued(self) -> bool:
+        """Whether the PLC has taken an order that the belt has not reached."""
+        return bool(len(self._queued))
+
     def submit(self, orders: Rows) -> None:
         self._waiting, self.due_ns = _joined(self._waiting, orders), 0
 

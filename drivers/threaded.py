@@ -18,7 +18,7 @@ class ThreadedActuator:
     due_ns = NEVER_NS
 
     def __init__(self, actuator: Actuator) -> None:
-        self._actuator = actuator
+        self.inner = actuator
         self._orders: deque[NDArray[np.void]] = deque()  # both are bounded by the items the sink has in flight
         self._reports: deque[bytes] = deque()
         self._told = Motion(0, 0.0, 0.0), False, 0
@@ -40,7 +40,7 @@ class ThreadedActuator:
         if changed:
             self._wake.set()
         stalled = now_ns - self._stepped_ns > SILENCE_NS
-        self.problem = self._actuator.problem or ("it does not answer" if stalled else None)
+        self.problem = self.inner.problem or ("it does not answer" if stalled else None)
         if not self._reports:
             return NO_REPORTS
         return np.frombuffer(bytearray().join([self._reports.popleft() for _ in range(len(self._reports))]), REPORT)
@@ -51,16 +51,16 @@ class ThreadedActuator:
         self._thread.join(CLOSE_TIMEOUT_S)
         if self._thread.is_alive():
             raise TimeoutError("the actuator does not answer")
-        self._actuator.close()
+        self.inner.close()
 
     def _run(self) -> None:
         while not self._closing:
             self._wake.clear()
             while self._orders:
-                self._actuator.submit(self._orders.popleft())
+                self.inner.submit(self._orders.popleft())
             motion, healthy, told_ns = self._told
-            reports = self._actuator.step(motion, healthy and time.monotonic_ns() - told_ns < SILENCE_NS)
+            reports = self.inner.step(motion, healthy and time.monotonic_ns() - told_ns < SILENCE_NS)
             if len(reports):
                 self._reports.append(reports.tobytes())
             self._stepped_ns = time.monotonic_ns()
-            self._wake.wait(min(self._actuator.due_ns - self._stepped_ns, LONGEST_WAIT_NS) / 1e9)
+            self._wake.wait(min(self.inner.due_ns - self._stepped_ns, LONGEST_WAIT_NS) / 1e9)

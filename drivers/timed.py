@@ -18,7 +18,7 @@ _SPINNING = threading.Lock()
 
 
 class TimedActuator:
-    """It asks to be stepped `early_ns` before each edge. It then works the edge out, and waits awake to start a pulse."""
+    """It asks to be stepped `early_ns` before each edge. It works the edge out, then spins to start a pulse."""
 
     def __init__(
         self,

@@ -10,6 +10,8 @@ import numpy as np
 
 from sortline.calibrations.errors import InputError
 from sortline.drivers.actuator import ORDER, Actuator, Gate, Motion, Outcome
+from sortline.drivers.plc import PlcActuator
+from sortline.drivers.threaded import ThreadedActuator
 
 from ..devices.actuators import OnReading, open_actuator
 from ..folders import run_dir, try_lock
@@ -37,8 +39,8 @@ def taken_over(line: Line, name: str, on_reading: OnReading, gates: Sequence[Gat
         _refuse_other_hosts(line)
         for number in signal.SIGTERM, signal.SIGHUP:
             stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
-        actuator, deadline_s = open_actuator(line, name, on_reading, gates), time.monotonic() + CONNECT_S
-        _step_while(actuator, lambda: bool(actuator.problem) and time.monotonic() < deadline_s)
+        actuator = open_actuator(line, name, on_reading, gates)
+        _step_until(actuator, lambda: not actuator.problem, CONNECT_S)
         if problem := actuator.problem:
             with suppress(OSError):
                 actuator.close()
@@ -54,27 +56,33 @@ def fire(line: Line, outlet: str, number: int, pulse_ms: float) -> None:
     name, gate_number, gate = gate_of(line, outlet)
     gates, places_mm = [Gate(each.outputs, 0) for each in line.gates_of(name).values()], [0.0]
     with taken_over(line, name, lambda stamp_ns, position_mm, count: places_mm.append(position_mm), gates) as actuator:
-        if line.actuators[name].kind in ("plc", "soft-plc"):
-            deadline_s = time.monotonic() + CONNECT_S
-            _step_while(actuator, lambda: len(places_mm) == 1 and time.monotonic() < deadline_s)
+        inner = actuator.inner if isinstance(actuator, ThreadedActuator) else None
+        if plc := inner if isinstance(inner, PlcActuator) else None:
+            _step_until(actuator, lambda: len(places_mm) > 1, CONNECT_S)
         order, count_mm = np.zeros(1, ORDER), line.mm_per_count or 1
         order["target_mm"] = places_mm[-1] + (HELD_COUNTS / 2 - PAST_COUNTS) * count_mm
         order["span_mm"], order["outlet"] = HELD_COUNTS * count_mm, gate_number
         order["output"], order["outputs"] = gate.outputs[number - 1], 1
         actuator.submit(order)
-        until_s = time.monotonic() + pulse_ms / 1e3
-        missed = _step_while(actuator, lambda: time.monotonic() < until_s)
-        if missed or actuator.problem:
+        outcomes: list[int] = []
+        # The pulse is timed from when the device has it, or a PLC's scan could miss a short one.
+        _step_until(actuator, lambda: bool(outcomes or (plc and plc.has_queued)), line.health_ms / 1e3, outcomes)
+        if confirmed := outcomes == [Outcome.FIRED] or (plc and plc.has_queued):
+            _step_until(actuator, bool, pulse_ms / 1e3, outcomes)
+        if not confirmed or actuator.problem:
             raise ChildProcessError(f"actuator {name} did not confirm the pulse: {actuator.problem or 'it refused it'}")
 
 
-def _step_while(actuator: Actuator, condition: Callable[[], bool]) -> bool:
-    """Whether an order was reported as not fired."""
-    missed = False
+def _step_until(
+    actuator: Actuator, done: Callable[[], bool], timeout_s: float, outcomes: list[int] | None = None
+) -> None:
+    deadline_s = time.monotonic() + timeout_s
     while True:
-        missed |= bool((actuator.step(STANDING, False)["outcome"] != Outcome.FIRED).any())
-        if not condition():
-            return missed
+        reports = actuator.step(STANDING, False)
+        if outcomes is not None:
+            outcomes += reports["outcome"].tolist()
+        if done() or time.monotonic() >= deadline_s:
+            return
         time.sleep(STEP_S)
 
 

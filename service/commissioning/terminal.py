@@ -39,7 +39,7 @@ class Terminal:
             while readable(self._grades, wait_ns / 1e9):
                 wait_ns = 0
                 with suppress(wire.BadMessageError):
-                    self._take(receive(self._grades))
+                    self._take(receive(self._grades, needs_crc=True))
         return found
 
     def was_hit(self) -> bool | None:

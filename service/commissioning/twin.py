@@ -43,6 +43,7 @@ def write_twin_with_notes(line: Line, folder: Path, items: int) -> tuple[Line, l
         "allow_unfit": True,
         "state_dir": "state",
         "network": {"run_dir": "run", "metrics_port": 0},
+        "console": {"port": 0},
         "grades": produce.grades,
         "sensors": {
             name: _sensor(line, name) | produce.sensors[name] | {"items": share}
@@ -70,7 +71,8 @@ def _with_like_sensors_joined(line: Line) -> Line:
     for first, *others in (list(names) for _, names in groupby(line.sensors, likeness)):
         lanes = sum(line.sensors[name].lanes for name in (first, *others))
         sensors[first] = line.sensors[first].model_copy(update={"lanes": lanes})
-    return Line.model_construct(**{key: getattr(line, key) for key in Line.model_fields} | {"sensors": sensors})
+    fields: dict[str, Any] = {key: getattr(line, key) for key in Line.model_fields} | {"sensors": sensors}
+    return Line.model_construct(**fields)  # a copy would keep the cached lanes
 
 
 def _shares(line: Line, items: int) -> dict[str, int]:

@@ -81,3 +81,14 @@ def test_a_frozen_device_does_not_hold_up_the_caller_and_a_silent_caller_drops_h
     assert time.monotonic() - start_s == pytest.approx(0, abs=20)  # the device's timeout has not passed
     libmodbus.process.send_signal(signal.SIGCONT)
     actuator.close()
+
+
+def test_coils_that_switch_together_share_a_request_and_leave_others_coils_alone(libmodbus):
+    coils = ModbusCoils(ModbusLink("127.0.0.1", libmodbus.port, 1, 10), [0, 1, 2, 3, 5], 20, 21)
+    coils.switch(np.array([0, 1, 0, 0, 0], np.uint8))
+    coils.switch(np.array([1, 0, 0, 1, 1], np.uint8))
+    coils.close()
+    wait_for(lambda: len(libmodbus.writes()) == 6)
+    _, *writes = libmodbus.writes()
+    assert [write[1:] for write in writes] == [(0, 1), (1, 1), (2, 0), (3, 1), (5, 1)]
+    assert len({stamp_ns for stamp_ns, _, _ in writes}) == 2

@@ -1,9 +1,12 @@
+import itertools
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sortline.drivers.actuator import KEEP, NEVER_NS, OFF, ON, ORDER, Gate, Motion, Outcome
+from sortline.drivers.actuator import KEEP, NEVER_NS, OFF, ON, ORDER, Gate, Motion, NoOutputs, Outcome
 from sortline.drivers.pulses import PulseQueue
+from sortline.drivers.timed import TimedActuator
 
 MS = 10**6
 BELT = Motion(0, 0.0, 1000.0)  # a millimetre each millisecond
@@ -74,3 +77,18 @@ def test_whatever_the_delays_each_order_is_reported_and_no_pulse_starts_late(tar
         assert [command for _, command in own] == ([ON, OFF] if outcome == Outcome.FIRED else [])
         assert not own or 0 <= own[0][0] - (targets_mm[item] - 15) <= 5
         assert outcome == Outcome.FIRED or any(delays_ns) or targets_mm[item] <= 10
+
+
+def test_an_actuator_that_is_stepped_early_still_starts_its_pulse_on_time():
+    clock, switched = itertools.count(step=1000), []
+
+    class Recorded(NoOutputs):
+        def switch(self, commands):
+            switched.append((next(clock), commands.tolist()))
+
+    actuator = TimedActuator([Gate(range(1), 0)], Recorded(), lambda: next(clock), early_ns=700_000)
+    actuator.submit(np.array([(0, 10, 4, 0, 0, 1)], ORDER))
+    while next(clock) < 20e6:
+        actuator.step(Motion(0, 0, 1000), True)
+    (on_ns, on), (off_ns, off) = switched
+    assert (on, off) == ([ON], [OFF]) and 0 <= on_ns - 8e6 < 5000 and -700_000 <= off_ns - 12e6 <= 0

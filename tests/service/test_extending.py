@@ -58,7 +58,7 @@ def test_the_three_examples_sort_together(line_file, tmp_path, monkeypatch, cali
         tables["actuators"]["gates"]["options"]["port"] = board.server_address[1]
         line = read_line(line_file(FRUIT | tables, health_ms=2000))
         client = stack.enter_context(Client(line.path))
-        with Supervisor(line):
+        with Supervisor(line, console=False):
             command = [sys.executable, tmp_path / "driver.py", run_dir(line), "right"]
             driver = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, text=True))
             fired = {}

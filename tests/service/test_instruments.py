@@ -72,7 +72,11 @@ def test_a_cube_from_a_gige_camera_is_graded_and_ejected(line_file, tmp_path, li
     }
     line = read_line(line_file(document, outlets={"reject": {"distance_mm": 70, "dwell_ms": 100, "coils": 0}}))
     assert "is sound" in sortline("check", line.path).out
-    with fake_camera(tmp_path / "belt.hdr", LINES_A_SECOND), Client(line.path) as client, Supervisor(line):
+    with (
+        fake_camera(tmp_path / "belt.hdr", LINES_A_SECOND),
+        Client(line.path) as client,
+        Supervisor(line, console=False),
+    ):
         wait_for(lambda: hears(client, None))
         assert "white reference taken" in sortline("reference", line.path, "white").out  # the line count leaps
         seen = []
@@ -114,7 +118,7 @@ def test_spectra_through_seabreeze_are_graded_and_ejected(line_file, libmodbus, 
         slow = {"health_ms": 2000, "belt": {"cup_pitch_mm": 400}}
         outlets = {name: {"dwell_ms": 400, "coils": coil} for name, coil in {"A": 7, "B": 9}.items()}
         line = read_line(line_file(merged(document, slow), outlets=outlets))
-        with Client(line.path) as client, Supervisor(line):
+        with Client(line.path) as client, Supervisor(line, console=False):
             wait_for(lambda: hears(client, "no valid dark or white reference"))
             assert "take the dark reference first" in sortline("reference", line.path, "white", status=1).err
             for kind, hdx.view in {"dark": dark, "white": white}.items():

@@ -98,8 +98,10 @@ def test_the_fastest_belt_is_the_last_that_a_line_file_may_name(line_file):
 
 
 def test_fire_pulses_one_coil_and_never_shows_health(sortline, wired, libmodbus):
-    sortline("fire", wired(), "B", "--lane", 3, "--ms", 300)
+    sortline("fire", wired(health_ms=2000), "B", "--lane", 3, "--ms", 300)
     assert switched_on(libmodbus) == {12} and all_off(libmodbus)
+    *_, (on_ns, _, _), (off_ns, _, _) = (write for write in libmodbus.writes() if write[1] == 12)
+    assert off_ns - on_ns >= 300e6
     for arguments, cause in {
         ("C",): "Name one of A, B",
         ("A", "--lane", 5): "1 to 4",
@@ -111,7 +113,7 @@ def test_fire_pulses_one_coil_and_never_shows_health(sortline, wired, libmodbus)
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_fire_leaves_the_outputs_off(wired, libmodbus, number):
-    with subprocess.Popen([SORTLINE, "fire", wired(), "A", "--ms", "10000"]) as process:
+    with subprocess.Popen([SORTLINE, "fire", wired(health_ms=2000), "A", "--ms", "10000"]) as process:
         wait_for(lambda: switched_on(libmodbus))
         process.send_signal(number)
     assert process.returncode and all_off(libmodbus)
