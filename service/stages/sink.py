@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from sortline.calibrations.status import STATUS_NAMES
+from sortline.calibrations.status import STATUS_NAMES, Status
 from sortline.drivers.actuator import MAX_IN_FLIGHT, ORDER, REPORT, Actuator, Motion, Outcome
 
 from ..linefile.line import Line
@@ -103,6 +103,8 @@ class Sink:
                 if self._valves and not (admitted := self._valves.admit(orders)).all():
                     refused = [(item, np.nan, Outcome.VALVE_LIMIT) for item in orders["item"][~admitted]]
                     self._record(np.array(refused, REPORT), now_ns)
+                    if (block.rows["status"][orders["item"][~admitted] - first_number] == Status.GAP).any():
+                        self.health.fault("lines were lost, and the nozzles could not clear that stretch", now_ns)
                     orders = orders[admitted]
                 if len(orders):
                     actuator.submit(orders)
