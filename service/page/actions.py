@@ -157,19 +157,17 @@ class _Shared:
         self._until_s = 0.0
 
     def get(self) -> Reply:
-        if self._lock.acquire(blocking=self._reply is None):
-            try:
-                if self._reply is None or time.monotonic() >= self._until_s:
-                    self._reply = self._make()
-                    self._until_s = time.monotonic() + self._keep_s
-            finally:
-                self._lock.release()
-        assert self._reply is not None
-        return self._reply
+        if (reply := self._reply) is not None and self._lock.locked():
+            return reply
+        with self._lock:
+            if self._reply is None or time.monotonic() >= self._until_s:
+                self._reply = self._make()
+                self._until_s = time.monotonic() + self._keep_s
+            return self._reply
 
     def expire(self) -> None:
         with self._lock:
-            self._until_s = 0.0
+            self._reply = None
 
 
 def _version(sensors: dict[str, Reply]) -> str:

@@ -23,7 +23,7 @@ REMEDIES = (
     ("shutter or tile", "The shutter or white tile is stuck", "Stop the feed, and clear the sensor's view."),
     ("references are too old|no valid .* reference", "References are due", "Take dark, then white, under References."),
     ("lamp", "The lamp is failing", "Clean the window or change the lamp, then take references."),
-    ("too late to grade", "Grading is falling behind", "Slow the feed. Close other programs on this computer."),
+    ("too late to", "Grading is falling behind", "Slow the feed. Close other programs on this computer."),
     ("scans were lost", "Scans were lost", "Check the sensor's cable, and the computer's load."),
     ("PLC", "A sensor cannot read the belt's count", "Check the PLC's power and cable."),
     (r"\.cal: |descriptor is refused", "A sensor is set up wrongly", "Roll a new calibration back, or get help."),
@@ -32,7 +32,7 @@ REMEDIES = (
 )  # fmt: skip
 # By an item's status or outcome: its name in the pack-out, and what to do about a lane that has many.
 REASONS = {
-    "outlier": ("unlike the calibration", "Clean the window, and check that the calibration suits this lot."),
+    "outlier": ("odd spectrum", "Clean the window, and check that the calibration suits this lot."),
     "not_finite": ("unreadable scan", "Take references again."),
     "flat": ("flat scan", "Check the lamp and the fibre."),
     "saturated": ("too bright", "Shorten the exposure, then take references."),
@@ -43,7 +43,7 @@ REASONS = {
     "unsuitable": ("wrong calibration", "Roll the calibration back."),
     "double": ("touching", "Thin the feed."),
     "cut": ("partly seen", "Keep the feed away from the belt's edges."),
-    "late": ("decided too late", "Slow the belt."),
+    "late": ("too late", "Slow the belt. Check the computer's load."),
     "valve_limit": ("valves at their limit", "Thin the feed."),
     "failed": ("gate did not confirm", "Check the output module."),
     "untracked": ("position unknown", "Check the encoder."),
@@ -76,8 +76,7 @@ def alarms_of(problems: list[str]) -> list[dict[str, Any]]:
 
 def lane_alarm(reason: str, lanes: list[int]) -> dict[str, Any]:
     words, remedy = reason_in_words(reason)
-    named = ", ".join(map(str, lanes[:NAMED_LANES])) + f" and {len(lanes) - NAMED_LANES} more" * (
-        len(lanes) > NAMED_LANES
-    )
+    more = len(lanes) - NAMED_LANES
+    named = ", ".join(map(str, lanes[:NAMED_LANES])) + f" and {more} more" * (more > 0)
     title = f"Lane{'s' * (len(lanes) > 1)} {named}: many items unsorted"
     return {"title": title, "remedy": remedy, "detail": words, "stops": False}

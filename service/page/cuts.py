@@ -89,7 +89,7 @@ def _graded(
 
 
 def _grades_of(rules: Rules, values: NDArray[np.float32]) -> NDArray[np.intp]:
-    """As the worker's kernel does, which would cost the console numba's memory."""
+    """As the worker's kernel does, which the console does not load: compiling it would hold up the ledger."""
     cells = np.zeros(len(values), np.intp)
     for column, cuts, steps in zip(values.T, rules.cuts, rules.steps, strict=True):
         if steps > 1:

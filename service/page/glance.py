@@ -1,7 +1,6 @@
 """The line at a glance. It asks no other process, so it is there whichever of them has died."""
 
 import time
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -40,6 +39,7 @@ class Glance:
                 "sorting": not problems,
                 "alarms": alarms_of(problems + [f"ledger: {ledger_problem}"] * bool(ledger_problem)) + lane_alarms,
                 "rate": recent.rate,
+                "lot": recent.lot,
                 "since_unix_s": recent.since_unix_s,
                 "pack_out": self._pack_out(),
                 "lanes": lanes,
@@ -47,7 +47,7 @@ class Glance:
             }
 
     def _pack_out(self) -> list[Reply]:
-        counts: Counter[tuple[str, str, str]] = sum(self._recent.pack_outs.values(), Counter())
+        counts = self._recent.pack_out
         grades = [name for legend in self._recent.legends.values() for name in legend["grades"]]
         order = {name: at for at, name in enumerate(dict.fromkeys(grades))}
         return [

@@ -46,7 +46,8 @@ class Recent:
     def __init__(self, line: Line) -> None:
         self.lock = threading.Lock()
         self.samples: dict[str, Sample] = {}
-        self.pack_outs: dict[str, Counter[tuple[str, str, str]]] = {}  # a sensor's items by (kind, name, outlet)
+        self.lot: str | None = None  # the latest that any sensor began
+        self.pack_out: Counter[tuple[str, str, str]] = Counter()  # its items by (kind, name, outlet)
         self.legends: dict[str, dict[str, Any]] = {}
         self.since_unix_s = time.time()  # of the pack-out
         self.lanes = np.zeros((line.lane_count, len(REASON_NAMES)), np.float32)  # counts that fade
@@ -86,25 +87,27 @@ class Recent:
 
     def _take(self, sensor: str, legend: dict[str, Any], rows: NDArray[np.void], values: NDArray[np.float32]) -> None:
         old, self.legends[sensor] = self.legends.get(sensor, {}), legend
-        if old.get("lot") != legend["lot"]:
-            self.pack_outs[sensor], self.since_unix_s = Counter(), time.time()
-        traits = [name for name in legend["traits"] if not ("shadow" in legend and name.endswith(SUFFIX))]
-        values, graded = values[:, : len(traits)], rows["status"] == 0
-        if all(old.get(key) == legend[key] for key in ("lot", "calibrations")):
-            _, old_values, old_graded = self.samples[sensor]
-            values, graded = np.concatenate([old_values, values]), np.concatenate([old_graded, graded])
-        self.samples[sensor] = Sample(traits, values[-self._capacity :], graded[-self._capacity :])
-
+        if legend["lot"] not in (old.get("lot"), self.lot):
+            self.lot, self.pack_out, self.samples, self.since_unix_s = legend["lot"], Counter(), {}, time.time()
         is_sorted = _SORTED[rows["outcome"]]
         reasons = np.where(is_sorted, rows["status"], len(STATUS_NAMES) + rows["outcome"]).astype(np.intp)
         ours = (rows["lane"] >= 1) & (rows["lane"] <= len(self.lanes))  # the sink may have a later line file
         np.add.at(self.lanes, (rows["lane"][ours] - 1, reasons[ours]), np.float32(1))
+        if legend["lot"] != self.lot:
+            return
+
         keys = reasons << 16 | rows["grade"].astype(np.intp) << 8 | rows["outlet"] * is_sorted
         for key, count in zip(*(each.tolist() for each in np.unique(keys, return_counts=True)), strict=True):
             reason, grade, outlet = key >> 16, key >> 8 & 255, legend["outlets"][key & 255]
             kind = "missed" if reason >= len(STATUS_NAMES) else "ungraded" if reason else "grade"
             name = reason_in_words(REASON_NAMES[reason])[0] if reason else legend["grades"][grade]
-            self.pack_outs[sensor][kind, name, outlet] += count
+            self.pack_out[kind, name, outlet] += count
+
+        traits = [name for name in legend["traits"] if not ("shadow" in legend and name.endswith(SUFFIX))]
+        values, graded = values[:, : len(traits)], rows["status"] == 0
+        if (kept := self.samples.get(sensor)) and old["calibrations"] == legend["calibrations"]:
+            values, graded = np.concatenate([kept.values, values]), np.concatenate([kept.graded, graded])
+        self.samples[sensor] = Sample(traits, values[-self._capacity :], graded[-self._capacity :])
 
     def _time(self, at_s: int, latencies_us: NDArray[np.float32]) -> None:
         latencies_ms = latencies_us[np.isfinite(latencies_us)] / np.float32(1e3)

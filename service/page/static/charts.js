@@ -96,7 +96,7 @@ export function drawSpectra(canvas, { axis, spectra, spectra_grades: grades }) {
     line([[left, y(level)], [width, y(level)]], GRID);
     text(digits(level), 0, y(level));
   }
-  for (const tick of ticks(first, last, width / (3.6 * rem))) text(digits(tick, 6), x(tick), height - 0.6 * rem);
+  for (const tick of ticks(first, last, width / (3 * rem))) text(digits(tick, 6), x(tick), height - 0.6 * rem);
   pen.globalAlpha = 0.8;
   spectra.forEach((spectrum, at) => {
     const points = spectrum.map((value, band) => (value === null ? null : [x(axis[band]), y(value)]));
@@ -122,7 +122,7 @@ export function drawBelt(canvas, belt, picture) {
 
 // Each second's slowest item, on a logarithmic axis.
 export function drawLatency(canvas, { slowest, deadline_ms: deadline, history_s: history }) {
-  const { pen, width, height, rem, measure, text, line } = sheet(canvas);
+  const { pen, width, height, rem, text, line } = sheet(canvas);
   const top = Math.log10(Math.max(deadline, 1, ...slowest.map(([, ms]) => ms))) + 0.1, left = 2.6 * rem;
   const floor = height - 1.5 * rem, level = scale(-1, top, floor, 1.2 * rem), y = (ms) => level(Math.log10(Math.max(ms, 0.11)));
   for (let power = -1; power <= top; power += floor > 7 * rem ? 1 : 2) {
@@ -136,6 +136,5 @@ export function drawLatency(canvas, { slowest, deadline_ms: deadline, history_s:
   }
   line([[left, y(deadline)], [width, y(deadline)]], BAD, 2.5, [8, 5]);
   text(`deadline ${digits(deadline)} ms`, width, y(deadline) - 0.75 * rem, BAD, 1, 700);
-  const caption = "slowest of each second, ms";
-  text(caption, Math.max(measure(caption) / 2, (width + left) / 2), height - 0.6 * rem);
+  text("slowest of each second, in ms", (width + left) / 2, height - 0.6 * rem);
 }

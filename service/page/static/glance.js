@@ -26,11 +26,12 @@ export function showGlance(glance, grades) {
   write("line", glance.line + (glance.simulated ? " · simulated belt" : ""));
   write("rate", glance.rate < 10 ? glance.rate.toFixed(1) : count(glance.rate));
   write("since", `Items since ${when(glance.since_unix_s)}`);
+  write("pack-out-lot", glance.lot ? `lot ${glance.lot}` : "");
   write("items", count(total));
   fill($("pack-out"), total ? glance.pack_out.map((row) => share(row, total, grades)) : make("small", {}, "No items yet"));
   showLanes(glance.lanes);
   const { median_ms: median, p99_ms: p99 } = glance.latency;
-  const figures = () => [make("strong", {}, `${digits(median, 2)} ms`), ` median, p99 ${digits(p99, 2)}`];
+  const figures = () => [make("strong", {}, `${digits(median, 2)} ms`), ` median, p99 ${digits(p99, 2)} ms`];
   fill($("latency-note"), median === undefined ? "No item timed lately" : figures());
   drawLatency($("latency"), glance.latency);
 }
@@ -42,7 +43,7 @@ function share({ kind, name, outlet, items }, total, grades) {
     kind === "grade" ? "div.share" : `div.share.minor.${kind}`,
     {},
     make("span", {}, `${label} `, make("small", {}, `${count(items)} → ${outlet}`)),
-    make("strong", {}, percent(items / total)),
+    make("strong", {}, items / total < 0.0005 ? "<0.1%" : percent(items / total)),
     make("div.bar", {}, make("div", { colour, width: percent(items / total) })),
   );
 }

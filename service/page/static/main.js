@@ -52,7 +52,10 @@ async function updatePictures() {
   const sensor = program?.sensors.find(({ name }) => name === $("sensor").value);
   if (!sensor) return;
   const found = await get("pictures", { sensor: sensor.name }), { belt } = found;
-  $("belt-card").hidden = !sensor.camera;
+  if ($("belt-card").hidden === sensor.camera) {
+    $("belt-card").hidden = !sensor.camera;
+    $(sensor.camera ? "histograms" : "belt-card").after($("spectra-card"));
+  }
   if (found.error) drawNothing($("spectra"), found.error);
   else drawSpectra($("spectra"), found);
   write("spectra-note", found.error ? "" : [found.signal, found.axis_unit].filter(Boolean).join(", "));
