@@ -25,6 +25,7 @@ from .timing import seconds_per_call
 
 PIXELS, BANDS, LINES, NUMPY_LINES, COVERAGE = 640, 224, 1024, 256, 0.25
 CAMERA_RATE, MM, LATENCY_S, THROUGHPUT_S, MEMORY_S = 670, 0.5, 6, 2, 8
+ROLES = {"driver", "worker", "sink"}
 OTHER_CAMERAS = ((320, 168), (640, 224), (1024, 448))
 OTHER_SCENE_VALUES = 100_000_000
 
@@ -120,8 +121,8 @@ def memory(folder: Path, rate: float) -> dict[str, float]:
     def watch() -> None:
         while not done.wait(0.25):
             with contextlib.suppress(psutil.Error):
-                own = [child for child in psutil.Process().children() if "sortline.service" in child.cmdline()]
-                totals.extend([sum(child.memory_info().rss for child in own)] * (len(own) == 3))
+                own = [child for child in psutil.Process().children() if ROLES.intersection(child.cmdline())]
+                totals.extend([sum(child.memory_info().rss for child in own)] * (len(own) == len(ROLES)))
 
     (watcher := threading.Thread(target=watch)).start()
     try:
@@ -149,7 +150,7 @@ def run() -> dict[str, float]:
             rounds = max(1, round(THROUGHPUT_S * rate / LINES))
             return run_line(folder, line_file(rate, rounds)).kept_up(len(scene.objects(rounds).rows))
 
-        rate = highest_rate(keeps_up, 0.25 * bare_rate, 1.3 * bare_rate, steps=5)
+        rate = highest_rate(keeps_up, 0.3 * bare_rate, 1.3 * bare_rate, steps=4)
         whole_line = latencies(folder, scene) | memory(folder, max(CAMERA_RATE, 0.7 * rate))
     return {
         "vs_numpy": rates["ours"] / rates["numpy"],

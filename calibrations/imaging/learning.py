@@ -1,6 +1,6 @@
 """Learns from a sample scan how to tell objects from the belt, and how large one is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +14,11 @@ from .correction import Correction
 from .segmenter import Segmenter
 from .settings import Background, Segmenting
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 SAMPLE_VALUES = 1 << 25  # read from a scan to learn from
 SAMPLE_STRETCHES = 4
 SAMPLE_PIXELS = 12_000
+BANDS_AT_ONCE = 32
 SCORE_BANDS = 4
 LEAST_SEPARATION = 0.72  # of the variance lies between the classes; for one bell curve it is 0.64
 NEARER_SHARE = 0.35  # of the way from the belt's level to Otsu's threshold,
@@ -25,16 +26,22 @@ CLEAR_SPREADS = 8  # but this many of the belt's median deviations clear of it
 DUST_SHARE = 0.15  # of the usual area
 
 
-def sample_of(read_lines: Callable[[int, int], NDArray[Any]], line_count: int, line_values: int) -> list[NDArray[Any]]:
-    """A short scan whole, or a few stretches of a long one."""
-    lines = max(SAMPLE_VALUES // line_values, 100 * SAMPLE_STRETCHES)
-    if line_count <= lines:
-        return [read_lines(0, line_count)]
-    length = lines // SAMPLE_STRETCHES
-    return [
-        read_lines(start, start + length)
-        for start in np.linspace(0, line_count - length, SAMPLE_STRETCHES, dtype=int).tolist()
-    ]
+class Stretches:
+    """A short scan whole, or a few stretches of a long one. Each is read when it is needed, to keep memory low."""
+
+    def __init__(self, read_lines: Callable[[int, int], NDArray[Any]], line_count: int, line_values: int) -> None:
+        lines = max(SAMPLE_VALUES // line_values, 100 * SAMPLE_STRETCHES)
+        count, self._length = (1, line_count) if line_count <= lines else (SAMPLE_STRETCHES, lines // SAMPLE_STRETCHES)
+        self._read_lines, self._starts = read_lines, np.linspace(0, line_count - self._length, count, dtype=int)
+
+    def __len__(self) -> int:
+        return self._starts.size
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return (self._read_lines(start, start + self._length) for start in self._starts.tolist())
+
+
+Sample = Stretches | list[NDArray[Any]]
 
 
 def band_rule(axis: Axis, band: float, over: float | None, threshold: float, above: bool) -> Background:
@@ -46,7 +53,7 @@ def band_rule(axis: Axis, band: float, over: float | None, threshold: float, abo
 
 
 def learn_background(
-    sample: Sequence[NDArray[Any]],
+    sample: Sample,
     correction: Correction,
     axis: Axis,
     band: float | None = None,
@@ -56,7 +63,7 @@ def learn_background(
     pixels = _some_pixels(sample, correction)
     if band is None:
         bands = _clean_bands(pixels)
-        centred = pixels[:, bands] - pixels[:, bands].mean(axis=0)
+        centred = pixels[:, bands] - pixels[:, bands].mean(axis=0, dtype=np.float64)
         spread = centred.std(axis=0) + 1e-30
         weights = np.linalg.svd(centred / spread, full_matrices=False).Vh[0] / spread
         scores = pixels[:, bands] @ weights
@@ -82,7 +89,7 @@ def learn_background(
     return rule(_nearer_the_belt(threshold, scores, above), above)
 
 
-def learn_sizes(sample: Sequence[NDArray[Any]], correction: Correction, settings: Segmenting) -> Segmenting:
+def learn_sizes(sample: Sample, correction: Correction, settings: Segmenting) -> Segmenting:
     """The usual area is that of the blob which holds the median pixel, so that no amount of dust misleads it."""
     blobs = _blobs(sample, correction, settings.background)
     if not len(blobs):
@@ -100,19 +107,18 @@ def _nearer_the_belt(threshold: float, scores: Array, above: bool) -> float:
     sign = 1 if above else -1
     belt = np.sort(sign * (threshold - scores))  # as distances from the threshold
     objects, belt = np.split(belt, [belt.searchsorted(0)])
-    # A belt may have several shades. Its nearest one lies past the objects' dim rims, which are fewer than their pixels.
+    # A belt may have several shades. The nearest lies past the objects' dim rims, which are smaller than they are.
     distance = belt[min(objects.size, belt.size // 2)]
     clear = CLEAR_SPREADS * np.median(np.abs(belt - np.median(belt)))
     return float(threshold - sign * max(0, distance - max(NEARER_SHARE * distance, clear)))
 
 
-def _blobs(sample: Sequence[NDArray[Any]], correction: Correction, background: Background) -> NDArray[np.void]:
+def _blobs(sample: Sample, correction: Correction, background: Background) -> NDArray[np.void]:
     bands = list(background.bands)  # only these, since no spectrum is wanted
+    sample = [lines[:, bands] for lines in sample]
     settings = Segmenting(background._replace(bands=tuple(range(len(bands)))), max_lines=max(map(len, sample)))
     segmenter = Segmenter(settings, Correction(correction.dark[bands], correction.gain[bands]))
-    return np.concatenate(
-        [found.rows for lines in sample for found in (segmenter.push(lines[:, bands]), segmenter.finish())]
-    )
+    return np.concatenate([found.rows for lines in sample for found in (segmenter.push(lines), segmenter.finish())])
 
 
 def _nearest_bands(axis: Axis, *centres: float | None) -> tuple[int, ...]:
@@ -123,20 +129,23 @@ def _nearest_bands(axis: Axis, *centres: float | None) -> tuple[int, ...]:
     return tuple(int(np.abs(axis.values - centre).argmin()) for centre in wanted)
 
 
-def _some_pixels(sample: Sequence[NDArray[Any]], correction: Correction) -> Array:
+def _some_pixels(sample: Sample, correction: Correction) -> Array:
     """Reflectance (pixels, bands). A value that is dead or not finite takes its band's median."""
     random, chosen = np.random.default_rng(0), []
     for lines in sample:
         line, pixel = random.integers((len(lines), lines.shape[2]), size=(SAMPLE_PIXELS // len(sample), 2)).T
         gain = np.where(correction.gain == 0, np.nan, correction.gain)[:, pixel].T
         chosen.append((lines[line, :, pixel] - correction.dark[:, pixel].T) * gain)
-    pixels = np.ma.masked_invalid(np.vstack(chosen).astype(np.float64))
-    return np.where(pixels.mask, np.ma.median(pixels, axis=0).filled(0), pixels.data)  # type: ignore[no-untyped-call]
+    pixels = np.vstack(chosen, dtype=np.float32)
+    for values in pixels.T:
+        if not (finite := np.isfinite(values)).all():
+            values[~finite] = np.median(values[finite]) if finite.any() else 0
+    return pixels
 
 
 def _otsu(columns: Array) -> tuple[list[float], list[float]]:
     """For each column, the threshold with most variance between its two sides, and that variance's share."""
-    ordered, count = np.sort(columns, axis=0), len(columns)
+    ordered, count = np.sort(columns.astype(np.float64), axis=0), len(columns)
     below = np.arange(1, count)[:, None]
     between = np.cumsum(ordered - ordered.mean(axis=0), axis=0)[:-1] ** 2 / (below * (count - below))
     best, each = between.argmax(axis=0), np.arange(columns.shape[1])
@@ -148,9 +157,11 @@ def _otsu(columns: Array) -> tuple[list[float], list[float]]:
 
 def _clean_bands(pixels: Array) -> NDArray[np.intp]:
     """Bands that split the pixels well, and as most others do. A noisy band may split them well, but its own way."""
-    thresholds, separations = map(np.array, _otsu(pixels))
+    some = (pixels[:, start : start + BANDS_AT_ONCE] for start in range(0, pixels.shape[1], BANDS_AT_ONCE))
+    thresholds, separations = np.hstack([_otsu(columns) for columns in some])
     sides = (pixels > thresholds).astype(np.float32)
-    sides = (sides - sides.mean(axis=0)) / (sides.std(axis=0) + 1e-9)
+    sides -= sides.mean(axis=0)
+    sides /= sides.std(axis=0) + 1e-9
     agreement = (sides.T @ sides / len(sides)) ** 2
     leader = (agreement @ separations).argmax()
     quality = agreement[leader] * separations

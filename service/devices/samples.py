@@ -1,6 +1,5 @@
 """Finds a camera's sample scan, and learns from it what the line file does not say."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,11 @@ from sortline.calibrations.imaging.correction import Correction
 from sortline.calibrations.imaging.learning import (
     DUST_SHARE,
     SAMPLE_VALUES,
+    Sample,
+    Stretches,
     band_rule,
     learn_background,
     learn_sizes,
-    sample_of,
 )
 from sortline.calibrations.imaging.settings import Segmenting
 from sortline.drivers.cups import steady
@@ -30,7 +30,6 @@ from ..linefile.sensors import CubeKeys, RecordingKeys, SeedSimulatorKeys, Segme
 from ..recording import Playback, is_recording
 from ..stages.lamp import usual_belt_level
 
-Sample = tuple[Descriptor, Sequence[NDArray[Any]]]
 LEAST_FEED_LINES = 300
 
 
@@ -76,7 +75,7 @@ def correction_of(descriptor: Descriptor) -> Correction:
     return Correction.of(descriptor.references, len(descriptor.axis), descriptor.pixels or 0, descriptor.saturation)
 
 
-def learn(keys: SegmentingKeys, descriptor: Descriptor, sample: Sequence[NDArray[Any]]) -> Segmenting:
+def learn(keys: SegmentingKeys, descriptor: Descriptor, sample: Sample) -> Segmenting:
     axis = Axis(descriptor.axis, descriptor.axis_unit)
     correction = correction_of(descriptor)
     threshold = keys.below if keys.above is None else keys.above
@@ -92,12 +91,12 @@ def learn(keys: SegmentingKeys, descriptor: Descriptor, sample: Sequence[NDArray
     return replace(settings, least_area=keys.dust_px or settings.least_area)
 
 
-def cube_sample(cube: Cube) -> Sample:
+def cube_sample(cube: Cube) -> tuple[Descriptor, Sample]:
     descriptor = cube.descriptor
-    return descriptor, sample_of(cube.lines, cube.line_count, len(descriptor.axis) * (descriptor.pixels or 1))
+    return descriptor, Stretches(cube.lines, cube.line_count, len(descriptor.axis) * (descriptor.pixels or 1))
 
 
-def feed_sample(feed: Feed) -> Sample:
+def feed_sample(feed: Feed) -> tuple[Descriptor, Sample]:
     """The start of a feed."""
     blocks: list[NDArray[Any]] = []
     lines = 0
@@ -115,11 +114,11 @@ def feed_sample(feed: Feed) -> Sample:
     return feed.descriptor, [sample]
 
 
-def _file_sample(path: Path) -> Sample:
+def _file_sample(path: Path) -> tuple[Descriptor, Sample]:
     return feed_sample(Playback(path, 0)) if is_recording(path) else cube_sample(open_cube(path))
 
 
-def _sample_for(line: Line, name: str) -> Sample:
+def _sample_for(line: Line, name: str) -> tuple[Descriptor, Sample]:
     if path := line.cameras[name].sample:
         return _file_sample(path)
     match keys := line.sensors[name]:
