@@ -17,7 +17,7 @@ USB_AND_SERIAL = (*USB, "char-ttyUSB", "char-ttyACM", "char-ttyS")
 class Needs(NamedTuple):
     addresses: list[str] | None  # None for any
     devices: tuple[str, ...]
-    finds_devices: bool  # libusb and Aravis ask the kernel over netlink
+    netlink: bool  # libusb finds devices by it, and Aravis and libzmq network interfaces. libzmq aborts without it
 
 
 def all_processes(line: Line) -> list[str]:
@@ -50,7 +50,7 @@ def needs_of(line: Line, process: str) -> Needs:
     if role == "sink":
         peers += [keys.host for keys in line.actuators.values() if isinstance(keys, ModbusKeys)]
         foreign = any(isinstance(keys, ActuatorPluginKeys) for keys in line.actuators.values())
-    if role in ("sink", "console", "belt") and (line.network.publish or "").startswith("tcp"):
+    if publishes := role in ("sink", "console", "belt") and (line.network.publish or "").startswith("tcp"):
         listens.append(urlsplit(line.network.publish or "").hostname or "*")
     if role == "console":
         listens.append(line.console.address)
@@ -64,7 +64,9 @@ def needs_of(line: Line, process: str) -> Needs:
     devices = USB_AND_SERIAL if foreign else devices
     anywhere = foreign or not all(map(_is_loopback, listens)) or not all(map(_is_address, peers))
     addresses = ["localhost", *sorted({peer for peer in peers if not _is_loopback(peer)})]
-    return Needs(None if anywhere else addresses, devices, camera or bool(devices))
+    return Needs(
+        None if anywhere else addresses, devices, bool(camera or devices or publishes or host_of(line, process))
+    )
 
 
 def _is_address(host: str) -> bool:

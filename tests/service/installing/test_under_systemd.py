@@ -28,6 +28,7 @@ EAST = merged(
         "outlets": {"A": {"coils": 0}, "B": {"coils": 4}},
         "health_ms": 2000,
         "network": {"metrics_port": 9470},
+        "console": {"port": 0},
     },
 )
 OPERATOR = "setpriv", "--reuid=4242", "--regid=4242", "--groups=sortline", "env", "USER=operator"
@@ -161,7 +162,7 @@ def test_install_refuses_what_the_service_could_not_read_and_its_remedy_works(ma
         assert f"cannot read {closed}." in refusal and not list(machine.path("/etc/systemd/system").glob("*west*"))
         machine.run("sh", "-c", re.search("Run: (.*)", refusal)[1])
     machine.run(SORTLINE, "install", line)
-    machine.run("systemctl", "start", "sortline-west.console.service")
+    machine.run("systemctl", "start", "sortline-west.console.service")  # which binds a TCP socket
     assert machine.path("/srv/my line/100%n $run/console.lock").exists()
 
     machine.run(SORTLINE, "install", line, "--remove")
