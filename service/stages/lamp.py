@@ -1,6 +1,6 @@
 """Watches a camera's lamp in the belt's own brightness. In failing light seeds fade into the belt, and pass unseen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,11 +25,11 @@ def belt_level(line: NDArray[Any], correction: Correction) -> float:
     return float(np.partition(brightness(line, correction), at)[at])
 
 
-def usual_belt_level(sample: Sequence[NDArray[Any]], correction: Correction) -> float:
+def usual_belt_level(sample: Iterable[NDArray[Any]], correction: Correction) -> float:
     """0 where it cannot be watched. A belt brighter than its seeds needs no watch: dim, it is one doubtful object."""
-    lines = [line for block in sample for line in block[:: max(1, len(block) // 50)]]
-    pixels = np.array([brightness(line, correction) for line in lines])
-    level = float(np.nanmedian([belt_level(line, correction) for line in lines]))
+    lines = (line for block in sample for line in block[:: max(1, len(block) // 50)])
+    pixels, levels = zip(*((brightness(line, correction), belt_level(line, correction)) for line in lines), strict=True)
+    level = float(np.nanmedian(levels))
     return level if level >= LEAST_BELT_LEVEL and np.nanmedian(pixels) < np.nanmean(pixels) else 0
 
 
