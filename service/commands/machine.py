@@ -1,7 +1,6 @@
 """The commands that work on the real machine: references, a test pulse, and measuring an outlet."""
 
 import json
-import time
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -25,7 +24,7 @@ def reference(
     reset: Annotated[bool, typer.Option("--reset", help="After changing the lamp or the tile.")] = False,
 ) -> None:
     """Take a dark or white reference on a running line."""
-    from ..control import ask
+    from ..changing import take_references
     from ..linefile.reading import read_line
     from ..linefile.sensors import LiveKeys
 
@@ -33,20 +32,10 @@ def reference(
     instruments = [name for name, keys in line.sensors.items() if isinstance(keys, LiveKeys)]
     if not instruments or sensor not in (None, *instruments):
         raise InputError(f"{line.path}: only instruments take references. It has {', '.join(instruments) or 'none'}")
-    names = [sensor] if sensor else instruments
-    wanted = {"kind": kind, "reset": reset, "source": source("reference")}
-    states = {name: ask(line, f"driver.{name}", "reference", timeout_s=5, **wanted) for name in names}
-    for name in names:
-        while states[name]["phase"] == "taking":
-            time.sleep(0.05)
-            states[name] = ask(line, f"driver.{name}", "status")
-        if states[name]["phase"] == "accepted":
-            print(f"{name}: {kind} reference taken.")
-        else:
-            typer.echo(
-                f"{name}: {kind} reference refused: {states[name]['reason'] or 'its driver restarted'}", err=True
-            )
-    if any(state["phase"] != "accepted" for state in states.values()):
+    refusals = take_references(line, source("reference"), [sensor] if sensor else instruments, kind, reset)
+    for name, refusal in refusals.items():
+        typer.echo(f"{name}: {kind} reference " + (f"refused: {refusal}" if refusal else "taken."), err=bool(refusal))
+    if any(refusals.values()):
         raise typer.Exit(1)
 
 

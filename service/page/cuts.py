@@ -94,4 +94,4 @@ def _grades_of(rules: Rules, values: NDArray[np.float32]) -> NDArray[np.intp]:
     for column, cuts, steps in zip(values.T, rules.cuts, rules.steps, strict=True):
         if steps > 1:
             cells = cells * steps + cuts[: steps - 1].searchsorted(column, "right")
-    return rules.cells[cells].astype(np.intp)
+    return np.asarray(rules.cells[cells], np.intp)

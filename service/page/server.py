@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self
 
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 
 from ..folders import state_dir
 from ..linefile.line import Line

@@ -2,7 +2,7 @@
 
 import { NO_GRADE, colourOf, digits, percent } from "./dom.js";
 
-const INK = "#eef3f7", SOFT = "#a3b3c2", GRID = "#2e3d4d", GROUND = "#0d1319", GOOD = "#3ddc97", BAD = "#ff6b6b";
+const INK = "#eef3f7", SOFT = "#a3b3c2", GRID = "#2e3d4d", CARD = "#17202a", GOOD = "#3ddc97", BAD = "#ff6b6b";
 
 function sheet(canvas) {
   const root = getComputedStyle(document.documentElement), rem = parseFloat(root.fontSize);
@@ -17,10 +17,12 @@ function sheet(canvas) {
     return pen.measureText(words).width;
   };
   // Centred on x, but kept on the canvas.
-  function text(words, x, y, colour = SOFT, size = undefined, weight = undefined) {
-    const wide = measure(words, size, weight);
+  function text(words, x, y, colour = SOFT, size = undefined, weight = undefined, backed = false) {
+    const wide = measure(words, size, weight), left = Math.max(0, Math.min(x - wide / 2, width - wide));
+    pen.fillStyle = CARD;
+    if (backed) pen.fillRect(left - 0.3 * rem, y - 0.6 * rem, wide + 0.6 * rem, 1.2 * rem);
     pen.fillStyle = colour;
-    pen.fillText(words, Math.max(0, Math.min(x - wide / 2, width - wide)), y);
+    pen.fillText(words, left, y);
   }
   // A point that is null breaks the line.
   function line(points, colour, thickness = 1, dashes = []) {
@@ -69,7 +71,6 @@ export function drawHistogram(canvas, trait, span = null, chosen = null) {
   });
   line([[0, floor + 0.5], [width, floor + 0.5]], GRID);
   for (const tick of classes ? [] : ticks(low, high, width / (3 * rem))) text(digits(tick, 6), x(tick), height - 0.6 * rem);
-  if (!trait.items) text("No graded items yet", width / 2, height / 2, SOFT, 1.0625);
   for (const cut of [...trait.cuts].sort((a, b) => (a === chosen) - (b === chosen))) {
     const label = digits(cut, 5), wide = measure(label, 1.125, 700) + 1.2 * rem;
     const colour = chosen === null || cut === chosen ? INK : SOFT;
@@ -78,8 +79,9 @@ export function drawHistogram(canvas, trait, span = null, chosen = null) {
     pen.beginPath();
     pen.roundRect(x(cut) - wide / 2, 0, wide, 1.6 * rem, 0.4 * rem);
     pen.fill();
-    text(label, x(cut), 0.85 * rem, GROUND, 1.125, 700);
+    text(label, x(cut), 0.85 * rem, CARD, 1.125, 700);
   }
+  if (!trait.items) text("No graded items yet", width / 2, height / 2, SOFT, 1.0625, 400, true);
   return scale(0, width, low, high);
 }
 
@@ -134,7 +136,7 @@ export function drawLatency(canvas, { slowest, deadline_ms: deadline, history_s:
     pen.fillStyle = ms < deadline ? GOOD : BAD;
     pen.fillRect(width - (age + 1) * pitch, y(ms), Math.max(1, pitch - 1), floor - y(ms));
   }
-  line([[left, y(deadline)], [width, y(deadline)]], BAD, 2.5, [8, 5]);
-  text(`deadline ${digits(deadline)} ms`, width, y(deadline) - 0.75 * rem, BAD, 1, 700);
+  line([[left, y(deadline)], [width, y(deadline)]], INK, 2, [8, 5]);
+  text(`deadline ${digits(deadline)} ms`, width, y(deadline) - 0.75 * rem, INK, 1, 700, true);
   text("slowest of each second, in ms", (width + left) / 2, height - 0.6 * rem);
 }

@@ -16,7 +16,7 @@ function showState(state, words, alarms) {
 
 export function showLost(heardUnixS) {
   const remedy = "The line may still be sorting: look at the machine's health lamp. Check the network, then the console.";
-  const detail = heardUnixS ? `The figures below are from ${when(heardUnixS)}` : "It keeps trying";
+  const detail = heardUnixS ? `The figures here are from ${when(heardUnixS)}` : "It keeps trying";
   showState("lost", "No connection", [{ title: "This page has lost its console", remedy, detail, stops: true }]);
 }
 
