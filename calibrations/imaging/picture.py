@@ -41,6 +41,9 @@ def numbered_picture(
         box = scale * np.array([row["left"], row["first"], row["right"] + 1, row["last"] + 1])
         colour, label = (MARKED, f"{number}\n{STATUS_NAMES[row['status']]}") if row["status"] else (SOUND, str(number))
         pen.rectangle(box.tolist(), outline=colour)
-        centre = scale * (row["pixel"] + 0.5), scale * (row["line"] + 0.5)
-        pen.text(centre, label, colour, font, "mm", align="center", stroke_width=2, stroke_fill="black")
+        margin = OBJECT_WIDTH * (0.4 if row["status"] else 0)  # a cut object's label stays inside the picture
+        centre = np.clip(
+            scale * (np.array([row["pixel"], row["line"]]) + 0.5), margin, np.subtract(picture.size, margin)
+        )
+        pen.text(centre.tolist(), label, colour, font, "mm", align="center", stroke_width=2, stroke_fill="black")
     return picture

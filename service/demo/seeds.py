@@ -22,7 +22,7 @@ from ..extraction import objects_in
 from ..linefile.sensors import SegmentingKeys
 from .common import write_line, write_table
 
-PIXELS, BANDS = 320, 112
+PIXELS, BANDS = 256, 56
 LAB_SEEDS, LAB_COVERAGE = 600, 0.2
 LINE_FILE = """\
 name = {name}
@@ -38,6 +38,7 @@ speed_m_s = 0.335             # 670 lines a second
 kind = "seed-simulator"
 pixels = {pixels}
 bands = {bands}
+coverage = 0.2
 seed = {seed}
 items = {items}
 camera = {{ mm_per_line = 0.5, mm_per_pixel = 0.5 }}
@@ -58,10 +59,10 @@ outlet = "reject"
 when = {{ moisture_pct = {{ min = 14 }} }}
 
 [outlets.reject]
-distance_mm = 300
+distance_mm = 600             # generous, so that a busy computer keeps up
 lead_ms = 2
 dwell_ms = 8                  # added to the seed's own length
-nozzles = {{ count = 40, first_mm = 2, pitch_mm = 4, max_open = 24, max_duty = 0.5 }}
+nozzles = {{ count = 32, first_mm = 2, pitch_mm = 4 }}
 
 [actuators.ejector]
 kind = "simulator"
