@@ -22,7 +22,8 @@ from ..demo.seeds import lab_table
 from ..linefile.line import GradeKeys, Line, RangeKeys
 from ..linefile.rules import Rules
 
-BANDS, LAB_PIXELS, LAB_SAMPLES, COMPONENTS = 64, 256, 400, 6
+BANDS, LAB_SAMPLES, COMPONENTS = 64, 400, 6
+LEAST_PIXELS, MOST_PIXELS = 64, 4096
 SEED_COVERAGE = 0.04
 EJECTED_SHARE = 0.15  # nozzles are sized to blow out a few seeds, not half of them
 
@@ -56,6 +57,14 @@ def produce_for(line: Line, folder: Path) -> Produce:
         sensors[name] |= {"signal": first.signal} if first.signal else {}
     grades = [grade.model_dump(exclude_none=True) for grade in line.grades]
     return Produce(sensors, grades, "The line's own calibrations and rules grade the spectra that the files keep.")
+
+
+def camera_pixels(line: Line, name: str) -> int:
+    """Only a connected camera knows its width, so the twin's sees as far as the nozzles reach."""
+    camera, (bank,) = line.cameras[name], [outlet.nozzles for outlet in line.outlets.values() if outlet.nozzles]
+    right_mm = max(bank.first_mm + nozzle * bank.pitch_mm for nozzle in (-0.5, bank.count - 0.5))
+    pixels = getattr(line.sensors[name], "pixels", None) or int((right_mm - camera.left_mm) / camera.mm_per_pixel)
+    return min(max(pixels, LEAST_PIXELS), MOST_PIXELS)
 
 
 def _traits_named_by(grades: Sequence[GradeKeys]) -> list[Trait]:
@@ -106,7 +115,7 @@ def _stand_in(line: Line, folder: Path, reason: str) -> Produce:
     signal: Signal
     if line.cameras:
         what, trait, signal = "seeds", "moisture_pct", "reflectance"
-        table = lab_table(SeedCamera(LAB_PIXELS, BANDS), LAB_SAMPLES, 0)
+        table = lab_table(SeedCamera(camera_pixels(line, next(iter(line.cameras))), BANDS), LAB_SAMPLES, 0)
         keys: dict[str, Any] = {"kind": "seed-simulator", "coverage": SEED_COVERAGE}
     else:
         what, trait, signal, tomatoes = "tomatoes", "ssc_brix", "absorbance", Tomatoes(0, BANDS, scans_per_item=1)

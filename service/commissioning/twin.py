@@ -13,7 +13,7 @@ from sortline.calibrations.errors import InputError
 from ..linefile.actuators import AnyActuator, ModuleKeys
 from ..linefile.line import Line
 from ..linefile.reading import read_line
-from .stand_ins import produce_for
+from .stand_ins import camera_pixels, produce_for
 
 # Only what is listed is copied, so that no key that leads to a device, a host or a folder gets in by being new.
 _LINE_KEYS: dict[str, Any] = {
@@ -22,7 +22,6 @@ _LINE_KEYS: dict[str, Any] = {
 }
 _SENSOR_KEYS = {"lanes", "offset_mm", "scans_per_item", "scan_interval_ms"}
 _CAMERA_KEYS = {"mm_per_line", "mm_per_pixel", "left_mm", "longest_mm"}
-LEAST_PIXELS, MOST_PIXELS = 64, 4096
 SHARES_OF_SPEED = ((0, 1), (3, 1), (4, 0), (4.5, 0), (5.5, 0.5), (6.5, 0.5), (7, 1))  # (seconds, share)
 
 
@@ -86,11 +85,7 @@ def _shares(line: Line, items: int) -> dict[str, int]:
 def _sensor(line: Line, name: str) -> dict[str, Any]:
     keys = line.sensors[name].model_dump(include=_SENSOR_KEYS)
     if camera := line.cameras.get(name):
-        # Only a connected camera knows its width, so the twin's sees as far as the nozzles reach.
-        (bank,) = (outlet.nozzles for outlet in line.outlets.values() if outlet.nozzles)
-        right_mm = max(bank.first_mm + nozzle * bank.pitch_mm for nozzle in (-0.5, bank.count - 0.5))
-        pixels = getattr(line.sensors[name], "pixels", None) or int((right_mm - camera.left_mm) / camera.mm_per_pixel)
-        keys["pixels"] = min(max(pixels, LEAST_PIXELS), MOST_PIXELS)
+        keys["pixels"] = camera_pixels(line, name)
         keys["camera"] = camera.model_dump(include=_CAMERA_KEYS)
     return keys
 

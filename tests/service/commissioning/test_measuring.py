@@ -74,10 +74,7 @@ class Operator:
 
 
 def measured(line, outlet, **options):
-    operator = Operator(line, outlet, **options)
-    values = measure(line, outlet, 1, operator)
-    print(operator.answers, "pieces", values)
-    return values
+    return measure(line, outlet, 1, Operator(line, outlet, **options))
 
 
 def assert_within(values, truth, most):
