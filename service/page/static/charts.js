@@ -24,6 +24,10 @@ function sheet(canvas) {
     pen.fillStyle = colour;
     pen.fillText(words, left, y);
   }
+  function label(tick, x) {
+    const words = digits(tick, 6), half = measure(words) / 2;
+    if (x >= half && x <= width - half) text(words, x, height - 0.6 * rem);
+  }
   // A point that is null breaks the line.
   function line(points, colour, thickness = 1, dashes = []) {
     Object.assign(pen, { strokeStyle: colour, lineWidth: thickness, lineJoin: "round" });
@@ -32,7 +36,7 @@ function sheet(canvas) {
     points.forEach((point, at) => point && (points[at - 1] ? pen.lineTo(...point) : pen.moveTo(...point)));
     pen.stroke();
   }
-  return { pen, width, height, rem, measure, text, line };
+  return { pen, width, height, rem, measure, text, label, line };
 }
 
 const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
@@ -51,7 +55,7 @@ export function drawNothing(canvas, words) {
 
 // Returns the value that lies under a point of the canvas. `span` holds the axis still, and `chosen` is a cut.
 export function drawHistogram(canvas, trait, span = null, chosen = null) {
-  const { pen, width, height, rem, measure, text, line } = sheet(canvas);
+  const { pen, width, height, rem, measure, text, label, line } = sheet(canvas);
   const bins = trait.counts[0].map((_, bin) => sum(trait.counts.map((row) => row[bin])));
   const [low, high] = span ?? [trait.low, trait.low + trait.width * bins.length];
   const classes = trait.classes.length > 0, floor = height - 1.5 * rem;
@@ -70,16 +74,16 @@ export function drawHistogram(canvas, trait, span = null, chosen = null) {
     if (items && pitch > 3 * rem) text(percent(items / trait.items), left + pitch / 2, y(items) - 0.8 * rem, INK, 1.125, 700);
   });
   line([[0, floor + 0.5], [width, floor + 0.5]], GRID);
-  for (const tick of classes ? [] : ticks(low, high, width / (3 * rem))) text(digits(tick, 6), x(tick), height - 0.6 * rem);
+  for (const tick of classes ? [] : ticks(low, high, width / (3 * rem))) label(tick, x(tick));
   for (const cut of [...trait.cuts].sort((a, b) => (a === chosen) - (b === chosen))) {
-    const label = digits(cut, 5), wide = measure(label, 1.125, 700) + 1.2 * rem;
+    const words = digits(cut, 5), wide = measure(words, 1.125, 700) + 1.2 * rem;
     const colour = chosen === null || cut === chosen ? INK : SOFT;
     line([[x(cut), rem], [x(cut), floor]], colour, cut === chosen ? 4 : 2.5);
     pen.fillStyle = colour;
     pen.beginPath();
     pen.roundRect(x(cut) - wide / 2, 0, wide, 1.6 * rem, 0.4 * rem);
     pen.fill();
-    text(label, x(cut), 0.85 * rem, CARD, 1.125, 700);
+    text(words, x(cut), 0.85 * rem, CARD, 1.125, 700);
   }
   if (!trait.items) text("No graded items yet", width / 2, height / 2, SOFT, 1.0625, 400, true);
   return scale(0, width, low, high);
@@ -88,7 +92,7 @@ export function drawHistogram(canvas, trait, span = null, chosen = null) {
 export function drawSpectra(canvas, { axis, spectra, spectra_grades: grades }) {
   const values = spectra.flat().filter((value) => value !== null);
   if (!values.length) return drawNothing(canvas, "Waiting for items");
-  const { pen, width, height, rem, measure, text, line } = sheet(canvas);
+  const { pen, width, height, rem, measure, text, label, line } = sheet(canvas);
   const least = Math.min(...values), most = Math.max(...values), margin = 0.05 * (most - least) || 1;
   const levels = ticks(least - margin, most + margin, height / (2.2 * rem));
   const left = Math.max(0, ...levels.map((level) => measure(digits(level)))) + 0.5 * rem;
@@ -98,7 +102,7 @@ export function drawSpectra(canvas, { axis, spectra, spectra_grades: grades }) {
     line([[left, y(level)], [width, y(level)]], GRID);
     text(digits(level), 0, y(level));
   }
-  for (const tick of ticks(first, last, width / (3 * rem))) text(digits(tick, 6), x(tick), height - 0.6 * rem);
+  for (const tick of ticks(first, last, width / (3 * rem))) label(tick, x(tick));
   pen.globalAlpha = 0.8;
   spectra.forEach((spectrum, at) => {
     const points = spectrum.map((value, band) => (value === null ? null : [x(axis[band]), y(value)]));

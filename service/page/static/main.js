@@ -31,6 +31,7 @@ async function updateProgram() {
   program = await get("program");
   const { sensors, histograms } = program;
   write("lot", [...new Set(sensors.map(({ lot }) => lot || "none"))].join(" / ") || "–");
+  $("lot").classList.toggle("long", $("lot").textContent.length > 16);
   fill($("sensor"), sensors.map(({ name }) => make("option", {}, name)));
   $("sensor").hidden = sensors.length < 2;
   const cards = $("histograms");

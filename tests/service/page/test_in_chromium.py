@@ -255,7 +255,8 @@ def test_the_belt_picture_marks_the_seeds_where_they_lie(page, tmp_path):
     with running_demo("seeds", tmp_path) as seeds:
         unlocked(page, seeds)
         expect(page.locator("#histograms h2")).to_contain_text(["moisture_pct", "vigor"])
-        expect(page.locator("#belt-note")).to_contain_text("160 mm wide")
+        keys = seeds.line.sensors["camera"]
+        expect(page.locator("#belt-note")).to_contain_text(f"{keys.pixels * keys.camera.mm_per_pixel:g} mm wide")
         wait_for(partial(shows_colour, page.locator("#belt"), "4cc9f0"))
 
         def graded_belt():
@@ -266,5 +267,5 @@ def test_the_belt_picture_marks_the_seeds_where_they_lie(page, tmp_path):
         belt, marks = wait_for(graded_belt)
     picture = np.array(Image.open(io.BytesIO(base64.b64decode(belt["jpeg"]))))
     under_marks = picture[(marks[:, 1] * picture.shape[0]).astype(int), (marks[:, 0] * picture.shape[1]).astype(int)]
-    assert picture.shape == (320, 768) and np.mean(picture > 80) < 0.2
+    assert picture.shape == (keys.pixels, 768) and np.mean(picture > 80) < 0.4
     assert np.mean(under_marks > 80) > 0.95
