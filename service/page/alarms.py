@@ -24,6 +24,7 @@ REMEDIES = (
     ("references are too old|no valid .* reference", "References are due", "Take dark, then white, under References."),
     ("lamp", "The lamp is failing", "Clean the window or change the lamp, then take references."),
     ("too late to", "Grading is falling behind", "Slow the feed. Close other programs on this computer."),
+    ("nozzles could not clear", "Some seed passed unseen", "Sort the last seed again. Check the camera's cable."),
     ("scans were lost", "Scans were lost", "Check the sensor's cable, and the computer's load."),
     ("PLC", "A sensor cannot read the belt's count", "Check the PLC's power and cable."),
     (r"\.cal: |descriptor is refused", "A sensor is set up wrongly", "Roll a new calibration back, or get help."),
