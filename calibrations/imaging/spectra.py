@@ -16,7 +16,8 @@ from .instructions import TILE, add_tiles, pointer
 Rows = NDArray[np.void]
 Floats = NDArray[np.float32]
 MOST_SATURATED_SHARE = 0.5
-LINES_AT_ONCE, BANDS_AHEAD = 5, 12  # more lines than this evict each other from the cache
+GLINT_BAND_STEP = 16
+LINES_AT_ONCE, BANDS_AHEAD = 5, 16  # more lines than this evict each other from the cache
 
 
 @helper
@@ -62,13 +63,13 @@ def _drop_saturated(
     like: NDArray[Any],
     left: int,
     gain: Floats,
-    bands_read: tuple[int, int],
+    bands: tuple[int, int, int],
     saturation: np.float32,
     sums: Floats,
 ) -> int:
     """A glint leaves out its whole pixel: keeping its dimmer bands would bend the spectrum. Returns how many went."""
     pixels, dropped = gain.shape[1] - TILE, 0
-    for band in range(bands_read[0], bands_read[1]):
+    for band in range(bands[0], bands[1], bands[2]):
         for at in range(TILE):
             if not np.isfinite(sums[band, at]) and gain[band, left + at]:
                 for row in range(places.size):
@@ -144,7 +145,8 @@ def mean_spectra(
         # Tiles start at the object, so that no rounding depends on where a block lies in memory.
         for left in range(found["left"], found["right"] + 1 if found["mask_at"] >= 0 else 0, TILE):
             rows = _lines_in_tile(found, masks, addresses, left, places, tile_masks)
-            for _ in range(2 if rows else 0):  # few tiles have a saturated pixel, and only those are read again
+            # Few tiles have a saturated pixel, and only those are read again. A few bands show most glints.
+            for attempt in range(3 if rows else 0):
                 _sum_tile(places[:rows], tile_masks, like, pixels, left, saturation, sums, counts)
                 _correct(sums, counts, left, dark, gain, tile_totals, tile_weights)
                 if np.isfinite(tile_totals[bands_read[0] : bands_read[1]].sum()):
@@ -152,7 +154,8 @@ def mean_spectra(
                     weights += tile_weights
                     used += int(counts.sum())
                     break
-                dropped += _drop_saturated(places[:rows], tile_masks, like, left, gain, bands_read, saturation, sums)
+                searched = bands_read[0], bands_read[1], 1 if attempt else GLINT_BAND_STEP
+                dropped += _drop_saturated(places[:rows], tile_masks, like, left, gain, searched, saturation, sums)
         spectrum /= weights
         if dropped > MOST_SATURATED_SHARE * (used + dropped):
             found["status"] = found["status"] or Status.SATURATED.value
