@@ -27,7 +27,6 @@ from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, count_by_nam
 from .process import Process
 
 QUEUED_BLOCKS = 2000
-SPIN_NS = 150_000  # a sleep overshoots by about this much, so the last of a wait is spent awake
 PUBLISH_NS = 100_000_000  # health, unless it changes, and metrics
 SLACK_BUCKETS_S = (0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 ERROR_BUCKETS_S = (5e-6, 1e-5, 2.5e-5, *LATENCY_BUCKETS_S[:-3])
@@ -95,14 +94,9 @@ class _Loop:
         sink.step(time.monotonic_ns())  # outputs go off before anything else
         self._process.ready()
         while self._process.running:
-            due_ns, now_ns = sink.due_ns, time.monotonic_ns()
-            if now_ns >= due_ns:
+            if (now_ns := time.monotonic_ns()) >= sink.due_ns:
                 sink.step(now_ns)
-            elif due_ns - now_ns < SPIN_NS and not readable(self._in):
-                while time.monotonic_ns() < due_ns:
-                    pass
-                sink.step(due_ns)
-            if readable(self._in, (min(sink.due_ns - SPIN_NS, tick_ns) - time.monotonic_ns()) / 1e9):
+            if readable(self._in, (min(sink.due_ns, tick_ns) - time.monotonic_ns()) / 1e9):
                 try:
                     self._take(receive(self._in, needs_crc=True))
                 except BadMessageError as error:

@@ -93,7 +93,7 @@ def _targets(blocks: list[Values], count: int, by_spectra: bool) -> _Targets:
     if by_spectra:
         variances, loadings = (part[..., ::-1] for part in np.linalg.eigh(np.cov(pool, rowvar=False)))
         # Components that do not stand clear of the rest are noise.
-        floor = 3 * variances[min(2 * MAX_COMPONENTS, len(variances) - 1)]
+        floor = max(3 * variances[min(2 * MAX_COMPONENTS, len(variances) - 1)], 1e-3 * variances[0])
         kept = np.clip(np.count_nonzero(variances > floor), 1, MAX_COMPONENTS)
         projection = loadings[:, :kept] / np.sqrt(variances[:kept].clip(1e-20))
     scores = (pool - centre) @ projection
