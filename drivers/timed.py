@@ -14,6 +14,8 @@ from .pulses import PulseQueue
 HEARTBEAT_NS = 20_000_000
 RETRY_NS = 200_000_000
 BEAT_GIVES_WAY_NS = 3_000_000  # a heartbeat waits this long for a pulse, which would otherwise queue behind it
+SPIN_SHARE, SPIN_BURST_NS = 0.2, 5_000_000  # a sink that filled its core would be paused by the kernel
+DENSE_STEP_NS = 100_000  # beyond that share it only sleeps, and edges this close are switched together
 _SPINNING = threading.Lock()
 
 
@@ -30,6 +32,7 @@ class TimedActuator:
         self._queue, self._outputs, self._clock_ns = PulseQueue(gates), outputs, clock_ns
         self._early_ns, self._beat_due_ns = early_ns, 0
         self._advanced_ns = 0  # never goes back, or a pulse just started would be switched off again
+        self._spun_until_ns = 0  # when its spinning so far is paid for
         self._shown_healthy = False
         self.problem: str | None = "not connected yet"
         self.due_ns = 0
@@ -40,7 +43,8 @@ class TimedActuator:
 
     def step(self, motion: Motion, healthy: bool) -> NDArray[np.void]:
         queue, now_ns = self._queue, self._clock_ns()
-        if now_ns < queue.due_ns <= now_ns + self._early_ns:
+        may_spin = self._spun_until_ns < now_ns + SPIN_BURST_NS / SPIN_SHARE
+        if may_spin and now_ns < queue.due_ns <= now_ns + self._early_ns:
             now_ns = queue.due_ns
         reports = queue.advance(now_ns := max(now_ns, self._advanced_ns), motion)
         self._advanced_ns = now_ns
@@ -63,7 +67,8 @@ class TimedActuator:
             self.problem, self._shown_healthy = str(error), False
         if not confirmed:
             reports["outcome"][reports["outcome"] == Outcome.FIRED] = Outcome.FAILED
-        self.due_ns = min(queue.due_ns - self._early_ns, self._beat_ns())
+        wake_ns = queue.due_ns - self._early_ns if may_spin else max(queue.due_ns, now_ns + DENSE_STEP_NS)
+        self.due_ns = min(wake_ns, self._beat_ns())
         return reports
 
     def close(self) -> None:
@@ -79,6 +84,7 @@ class TimedActuator:
     def _wait_until(self, due_ns: int) -> int:
         clock_ns = self._clock_ns
         if (now_ns := clock_ns()) < due_ns:
+            self._spun_until_ns = max(self._spun_until_ns, now_ns) + int((due_ns - now_ns) / SPIN_SHARE)
             with _SPINNING:
                 interval_s = sys.getswitchinterval()
                 sys.setswitchinterval(1e-2)  # or a thread that woke meanwhile would take the interpreter

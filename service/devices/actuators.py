@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sortline.drivers.modbus import ModbusLink
 
 OnReading = Callable[[int, float, int], None]
-EARLY_NS = 250_000  # covers a sleep's overshoot, or a block of grades that came first
+EARLY_NS = 400_000  # covers a sleep's overshoot, or a block of grades that came first
 THREAD_EARLY_NS = 700_000  # also covers the wait for the interpreter
 
 

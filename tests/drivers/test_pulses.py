@@ -92,3 +92,19 @@ def test_an_actuator_that_is_stepped_early_still_starts_its_pulse_on_time():
         actuator.step(Motion(0, 0, 1000), True)
     (on_ns, on), (off_ns, off) = switched
     assert (on, off) == ([ON], [OFF]) and 0 <= on_ns - 8e6 < 5000 and -700_000 <= off_ns - 12e6 <= 0
+
+
+def test_dense_pulses_all_fire_and_leave_the_core_mostly_free():
+    def clock_ns():
+        times_ns["now"] += 1000
+        times_ns["awake"] += 1000
+        return times_ns["now"]
+
+    times_ns, outcomes = {"now": 0, "awake": 0}, []
+    actuator = TimedActuator([Gate(range(1), lead_ms=0)], NoOutputs(), clock_ns, early_ns=400_000)
+    actuator.submit(orders(*np.arange(50, 1050, 0.3), span_mm=8))
+    while times_ns["now"] < 1100 * MS:
+        outcomes += actuator.step(BELT, True)["outcome"].tolist()
+        times_ns["now"] = max(times_ns["now"], actuator.due_ns)
+    assert outcomes == [Outcome.FIRED] * 3334
+    assert 0.15 < times_ns["awake"] / times_ns["now"] < 0.25
