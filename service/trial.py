@@ -54,7 +54,7 @@ def run_trial(
 
         with Supervisor(line, log_writer, interrupted=lambda: bool(stops)) as supervisor:
             refresh_s, page = 0.0, Text(announcement(line, show_secret))
-            if page and not console.is_terminal:
+            if page:  # also outside the live view, whose redrawing makes it hard to copy
                 console.print(page, soft_wrap=True)
             while not (stops or (supervisor.belt_finished if line.simulated else client.ended)):
                 take(REFRESH_S)

@@ -19,7 +19,7 @@ from ..stages.shadow import SUFFIX
 from .alarms import reason_in_words
 
 GATHER_S = 0.25
-RECENT_ITEMS, LEAST_A_SENSOR = 20_000, 1000
+RECENT_ITEMS, LEAST_A_SENSOR = 20_000, 100
 RATE_S, HISTORY_S, LANE_MEMORY_S = 4, 60, 5
 REASON_NAMES = (*STATUS_NAMES, *OUTCOME_NAMES)  # the columns of `lanes`; the first is for an item that was sorted
 _SORTED = np.isin(np.arange(256), [Outcome.PASSED, Outcome.FIRED])
@@ -52,7 +52,10 @@ class Recent:
         self.since_unix_s = time.time()  # of the pack-out
         self.lanes = np.zeros((line.lane_count, len(REASON_NAMES)), np.float32)  # counts that fade
         self.seconds: deque[Second] = deque(maxlen=HISTORY_S)
-        self._capacity = max(RECENT_ITEMS // len(line.sensors), LEAST_A_SENSOR)
+        self._capacities = {  # by lanes, so that a small sensor does not weigh too much in a preview
+            name: max(RECENT_ITEMS * len(lanes) // line.lane_count, LEAST_A_SENSOR)
+            for name, lanes in line.lanes.items()
+        }
         self._waiting: dict[str, list[Block]] = {name: [] for name in line.sensors}
         self._gathered_s = time.monotonic()
         self._totals = deque([(self._gathered_s, 0)])
@@ -107,7 +110,8 @@ class Recent:
         values, graded = values[:, : len(traits)], rows["status"] == 0
         if (kept := self.samples.get(sensor)) and old["calibrations"] == legend["calibrations"]:
             values, graded = np.concatenate([kept.values, values]), np.concatenate([kept.graded, graded])
-        self.samples[sensor] = Sample(traits, values[-self._capacity :], graded[-self._capacity :])
+        latest = slice(-self._capacities[sensor], None)
+        self.samples[sensor] = Sample(traits, values[latest], graded[latest])
 
     def _time(self, at_s: int, latencies_us: NDArray[np.float32]) -> None:
         latencies_ms = latencies_us[np.isfinite(latencies_us)] / np.float32(1e3)

@@ -102,7 +102,7 @@ export function drawSpectra(canvas, { axis, spectra, spectra_grades: grades }) {
     line([[left, y(level)], [width, y(level)]], GRID);
     text(digits(level), 0, y(level));
   }
-  for (const tick of ticks(first, last, width / (3 * rem))) label(tick, x(tick));
+  for (const tick of ticks(first, last, width / (3.4 * rem))) label(tick, x(tick));
   pen.globalAlpha = 0.8;
   spectra.forEach((spectrum, at) => {
     const points = spectrum.map((value, band) => (value === null ? null : [x(axis[band]), y(value)]));

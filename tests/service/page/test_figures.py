@@ -66,7 +66,7 @@ def test_counts_lanes_and_alarms_follow_the_outcomes(line_file, clock):
         "Lane 3: many items unsorted",
     ]
     assert (seen["latency"]["median_ms"], seen["latency"]["slowest"][-1][1]) == (0.5, 9)
-    assert len(lately.samples["nir"].values) == recent.RECENT_ITEMS // 2
+    assert len(lately.samples["nir"].values) == recent.RECENT_ITEMS * 4 // 5
 
     lately.add(block([1, 2], lot="new"))
     lately.add(block([5], "second"))  # still on its way when the lot began
