@@ -93,7 +93,7 @@ class SimulatedLine:
         if ticked:
             graded.extend(worker.flush(self.now_ns))
             self.sink.health.heartbeat(name, worker.problem(self.now_ns), False, self.now_ns)
-        header = {"sensor": name, "clock": "simulated", "legend": worker.grading.legend}
+        header = {"sensor": name, "clock": "simulated", "legend": worker.plan.legend}
         header["reading"] = worker.reading and [0, *worker.reading, "simulated"]
         if ticked:
             self.sink.tracker.hear(header)

@@ -103,7 +103,9 @@ class Plant:
     ) -> None:
         grading, camera = self._gradings[sensor], self._line.sensors[sensor].camera
         known = dict(zip(self.cargoes[sensor].traits, truth.T, strict=True))
-        values = np.column_stack([known.get(trait.name, np.full(len(lanes), np.nan)) for trait in grading.traits])
+        unknown = np.full(len(lanes), np.nan)
+        values = np.array([known.get(trait.name, unknown) for trait in grading.traits]).T
+        values = values.reshape(len(lanes), len(grading.traits))
         across_mm = camera.left_mm + (pixels + 0.5) * camera.mm_per_pixel if camera else pixels
         items = self.items(sensor, lanes + self._line.lanes[sensor].start, stamps_ns, across_mm)
         for item, grade in zip(items, grading.grades_of(values).tolist(), strict=True):
