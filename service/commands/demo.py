@@ -11,7 +11,8 @@ from . import GroupOption, JsonOption, SeedOption, SignalOption
 def demo(
     kind: Annotated[Literal["fruit", "seeds"], typer.Argument(help="What to sort.")] = "fruit",
     items: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="How many to feed. By default 5400, or 1200 with --json.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="How many to feed. By default a minute's, or 1200 with --json."),
     ] = None,
     data: Annotated[Path | None, typer.Option(metavar="TABLE", help="Real spectra to calibrate on and stream.")] = None,
     target: Annotated[str | None, typer.Option(metavar="COL", help="The table's column of lab values.")] = None,
@@ -28,7 +29,7 @@ def demo(
     import shutil
     import tempfile
 
-    items = items or (1200 if as_json else 5400)  # about a minute, to look at the page
+    items = items or (1200 if as_json else 9000 if kind == "seeds" else 5400)  # a minute, to look at the page
     if (data is None) != (target is None):
         raise InputError("give --data and --target together")
     if kind == "seeds" and (data or group or signal):
