@@ -15,6 +15,7 @@ from sortline.calibrations.manifest import Trait
 from ..client import Block
 from ..linefile.line import GradeKeys, Line, RangeKeys
 from ..programs import stored_calibration
+from ..stages.shadow import SUFFIX
 from ..wire import ITEM
 from . import words
 from .columns import ESTIMATE, PROBABILITY, unpack
@@ -51,6 +52,7 @@ def _matches(database: Database, lane: int, item: int, lot: str | None) -> Itera
                 results[0, :, 0] = [columns[ESTIMATE + trait][at] for trait in legend["traits"]]
                 (plain,) = Block("outcomes", sensor, legend, rows, results).items()
                 chances = {trait: float(columns[PROBABILITY + trait][at]) for trait in legend["classes"]}
+                chances.pop(f"grade{SUFFIX}", None)  # a grade has none
                 unix_ns = int(columns["unix_ms"][at]) * 10**6
                 sample = database.execute(
                     "SELECT number FROM samples WHERE (lane, item, unix_ns / 1000000) = (?, ?, ?)",
@@ -60,7 +62,7 @@ def _matches(database: Database, lane: int, item: int, lot: str | None) -> Itera
                     "unix_ns": unix_ns,
                     "sensor": sensor,
                     "change": change,
-                    "probabilities": {trait: chance for trait, chance in chances.items() if 0 <= chance <= 1},
+                    "probabilities": {trait: chance for trait, chance in chances.items() if chance >= 0},
                     "for_lab": sample is not None,
                     "sample": sample and sample[0],
                 }

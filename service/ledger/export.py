@@ -15,6 +15,7 @@ from sortline.calibrations.tables.write import write_csv
 from sortline.drivers.actuator import OUTCOME_NAMES
 
 from ..linefile.line import Line
+from ..stages.shadow import SUFFIX
 from .columns import ESTIMATE, PROBABILITY
 from .reading import Chunk, chunks_of, spans_of
 from .store import opened
@@ -33,7 +34,7 @@ def csv_text(line: Line, lot: str) -> Iterator[str]:
             legend = json.loads(span["legend"])
             for trait in legend["traits"]:
                 titles[ESTIMATE + trait] = f"{trait}_estimate" if trait in (*_BEFORE, *_AFTER, *_SIZES) else trait
-                if trait in legend["classes"]:
+                if trait in legend["classes"] and trait != f"grade{SUFFIX}":
                     titles[PROBABILITY + trait] = f"{trait}_probability"
         names = [*_BEFORE, *titles, *_AFTER, *(_SIZES if line.cameras else ())]
         yield ",".join(_cell(titles.get(name, name)) for name in names) + "\n"

@@ -22,8 +22,8 @@ from .store import Database, ledger_path, open_to_write
 COMMIT_S = 1
 TURN_S = 0.05
 EXPIRING_S = 0.2  # of each second, at most
-BATCH_BYTES = 12 << 20
-QUEUE_BYTES = 24 << 20
+BATCH_BYTES = 4 << 20  # these two keep the console under 300 MB while its disk is full
+QUEUE_BYTES = 10 << 20
 QUEUED_ENTRIES = 20_000
 REPLAY_TIMEOUT_S, REPLAY_TRIES = 2, 5
 FINISH_S = 5
@@ -146,7 +146,7 @@ class Writer:
         batch, until_s = self._batch, time.monotonic() + EXPIRING_S
         while expire(database, self._line.console, time.time_ns()) and time.monotonic() < until_s:
             pass
-        check_room(database, ledger_path(self._line), 2 * BATCH_BYTES)
+        check_room(database, ledger_path(self._line), 4 * BATCH_BYTES)
         if batch:
             batch.commit(database)
             self.items += sum(len(block.rows) for block in batch.blocks)

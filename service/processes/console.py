@@ -16,7 +16,7 @@ from .keeping import Keeping
 from .process import Process
 
 NICENESS = 10
-QUEUED_BLOCKS = 2000
+QUEUED_BLOCKS = 1000
 TURN_S = 0.02  # waking for each block would take more from the line than the work does
 LAST_WORDS_S = 2
 

@@ -15,7 +15,7 @@ from ..linefile.line import Line
 from ..sockets import Socket, endpoint, open_socket, readable, receive
 from .process import Process
 
-QUEUED_SPECTRA = 200  # blocks, of all sensors
+QUEUED_SPECTRA = 100  # blocks, of all sensors
 
 
 class Keeping:

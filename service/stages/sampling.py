@@ -56,7 +56,7 @@ class Sampler:
                 self._targets = self._helper.submit(_targets, self._pool, len(self._open), self._by_spectra)
 
     def pick(self, items: Values) -> int | None:
-        """The first of these that an open target wants. The longer none comes, the further away it may be."""
+        """One of these that an open target wants. The longer none comes, the further away it may be."""
         if not (self._targets and self._targets.done() and self._open.any()):
             return None
         centre, projection, points = self._targets.result()
@@ -68,9 +68,10 @@ class Sampler:
         if not wanted.size:
             self._waited += len(scores)
             return None
-        self._taken, self._waited = int(to_open[wanted[0]].argmin()), 0
+        best = int(wanted[to_open[wanted].min(axis=1).argmin()])  # the first would favour lane 1
+        self._taken, self._waited = int(to_open[best].argmin()), 0
         self._open[self._taken] = False
-        return int(wanted[0])
+        return best
 
     def put_back(self) -> None:
         """The last item did not reach the outlet."""

@@ -81,7 +81,8 @@ def test_the_pack_out_counts_what_the_items_say(lot, sortline, tmp_path):
 
 def test_the_export_has_every_item_exactly_and_no_formula(lot, sortline, tmp_path):
     sortline("lot", lot.line.path, LOT, "--csv", "lot.csv")
-    assert (text := (tmp_path / "lot.csv").read_text("utf-8-sig")) == "".join(lot_csv(lot.line, LOT))
+    text = (tmp_path / "lot.csv").read_text("utf-8-sig")
+    assert text == "".join(lot_csv(lot.line, LOT))
     rows = list(csv.DictReader(io.StringIO(text)))
     assert {row["lot"] for row in rows} == {"'" + LOT}
     assert [(int(row["item"]), row["grade"]) for row in rows] == list(enumerate(lot.grades))
