@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/sortline demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile  # many tests only wait for a belt
 
 bench: setup
 	$(BIN)/python -m bench

@@ -92,11 +92,11 @@ class SimulatedLine:
             graded.extend(worker.push(*scans, self.now_ns))
         if ticked:
             graded.extend(worker.flush(self.now_ns))
-            self.sink.health.heartbeat(name, worker.problem(self.now_ns), False, self.now_ns)
         header = {"sensor": name, "clock": "simulated", "legend": worker.plan.legend}
         header["reading"] = worker.reading and [0, *worker.reading, "simulated"]
         if ticked:
-            self.sink.tracker.hear(header)
+            state = {"problem": worker.problem(self.now_ns), "ended": False} | worker.progress()
+            self.sink.heartbeat(header | state, self.now_ns)
         self._queued += [wire.Message(wire.GRADES, header, *block) for block in graded]
 
     def _run_sink(self, ticked):

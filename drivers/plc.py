@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .actuator import NO_REPORTS, ORDER, REBASE_MM, REPORT, Gate, Motion, Outcome
 
 Rows = NDArray[np.void]
+_Counts = TypeVar("_Counts", int, NDArray[np.float64])
 MAP_VERSION = 1
 STATUS_ADDRESS, COMMAND_ADDRESS = 0, 100
 UNHEALTHY, HEALTHY, CLEAR = range(3)
@@ -43,6 +44,11 @@ class Registers(Protocol):
     def write_registers(self, address: int, values: list[int]) -> None: ...
     def read_registers(self, address: int, count: int) -> list[int]: ...
     def close(self) -> None: ...
+
+
+def counts_between(first: _Counts | int, second: _Counts) -> _Counts:
+    """The shorter way round the 32-bit counter, negative if that is backwards."""
+    return (second - first + 2**31) % 2**32 - 2**31
 
 
 def to_registers(*tables: Rows) -> list[int]:
@@ -164,7 +170,7 @@ class PlcActuator:
         if self._epoch is not None and (epoch != self._epoch or acknowledged not in expected):
             self._start_again()
             raise OSError("the PLC restarted, or emptied its queue")
-        moved, self._count = (count - self._count + 2**31) % 2**32 - 2**31, count
+        moved, self._count = counts_between(self._count, count), count
         self._position += moved if epoch == self._epoch else round(REBASE_MM / self._mm_per_count)
         if self._epoch is None:  # its count may have started again
             self._fail_all()

@@ -21,6 +21,7 @@ def change(line: Line, source: str, kind: str, sensors: Sequence[str] = (), **ar
         raise InputError(f"{line.path}: it has no sensor {unknown.pop()}. Its sensors are {', '.join(line.sensors)}")
     identity, deadline_s = secrets.token_hex(8), time.monotonic() + PREPARE_TIMEOUT_S
     workers = [f"worker.{name}" for name in sensors or line.sensors]
+    arguments["line_file"] = str(line.path.resolve())
     try:
         for worker in workers:
             reply = ask(line, worker, "prepare", id=identity, source=source, change=kind, **arguments)

@@ -1,5 +1,6 @@
 """Checks a line file together with the files that it names, as its processes would at their start."""
 
+import math
 from pathlib import Path
 
 from sortline.calibrations.errors import InputError
@@ -8,10 +9,12 @@ from sortline.drivers.sensor import Descriptor
 from .devices import plugin
 from .devices.samples import learn_camera
 from .devices.sensors import descriptor_of
-from .linefile.actuators import ActuatorPluginKeys, ModuleKeys
+from .folders import is_installed, trial_state_dir
+from .linefile.actuators import ActuatorPluginKeys, CoilKeys, ModuleKeys
 from .linefile.line import Line
 from .linefile.reading import read_line
 from .linefile.sensors import SensorPluginKeys
+from .programs import FILE, Programs
 from .sockets import frames_endpoint, publish_endpoint
 from .stages.grading import Grading
 
@@ -39,6 +42,10 @@ def check_line(path: Path) -> tuple[Line, list[str]]:
         seen = f"lanes {line.lanes[name][0]} to {line.lanes[name][-1]}"
         if learned:
             seen = f"objects of about {learned.settings.usual_area:.0f} pixels"
+        if trial_state_dir(line).is_dir() and not is_installed(line):
+            (programs := Programs(line, name)).at_start()
+            if (last := programs.stored.changes[-1]).source != FILE:
+                notes.append(f"sensor {name}: changes made while it ran still hold, the last being {last.what}")
         notes.append(f"sensor {name}: {seen}, giving {', '.join(grading.legend['traits'])}")
     for name, outlet in line.outlets.items():
         time_ms = min(line.time_to_decide_ms(sensor, name) for sensor in line.sensors)
@@ -49,6 +56,10 @@ def check_line(path: Path) -> tuple[Line, list[str]]:
         if isinstance(actuator, ModuleKeys):
             held_ms = min(time_ms for time_ms in (actuator.pulse_timer_ms, actuator.watchdog_ms) if time_ms)
             notes.append(f"actuator {name}: if the sink dies, a gate stays open for up to {held_ms:g} ms")
+        if isinstance(actuator, CoilKeys) and not (actuator.watchdog_ms or math.inf) <= line.health_ms:
+            notes.append(
+                f"actuator {name}: its health coil latches if this host dies, so the PLC must watch the heartbeat"
+            )
     notes.append(f"clients connect to {publish_endpoint(line)}")
     return line, notes
 

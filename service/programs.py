@@ -5,7 +5,7 @@ import secrets
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -16,9 +16,11 @@ from .folders import state_dir
 from .linefile.keys import Keys
 from .linefile.line import GradeKeys, Line
 from .linefile.rules import rules_fingerprint
+from .stages.grading import Grading
 from .stages.program import Loaded, Program, fingerprints
 
 KEPT_CHANGES = 100
+FILE = "line file"  # as the source of a change
 
 
 class Named(Keys):
@@ -62,37 +64,47 @@ class Programs:
     def at_start(self) -> tuple[Program, Stored | None]:
         """The program as last changed, but for parts of the line file edited since. And a record to keep, if so."""
         filed = Program.filed(self._line, self._sensor)
+        Grading(self._line, filed, self._line.path)
         if not self._path.exists():
-            self.stored = _record(None, filed, filed, secrets.token_hex(8), "line file", "first start")
+            self.stored = Stored(changes=[_change(filed, secrets.token_hex(8), FILE, "first start")], **as_filed(filed))
             return filed, self.stored
         try:
-            self.stored = stored = Stored.model_validate_json(self._path.read_bytes())
-        except (ValidationError, OSError) as error:
+            self.stored = Stored.model_validate_json(self._path.read_bytes())
+            program, edited = self._merged(filed)
+            Grading(self._line, program)
+        except (ValidationError, OSError, InputError) as error:
+            cause = error if isinstance(error, InputError) else "it is damaged, or of a later sortline"
             raise InputError(
-                f"{self._path}: damaged, or of a later sortline. Delete it to sort by the line file alone"
+                f"{self._path}: these changes, made while the line ran, cannot hold: {cause}. "
+                "Delete it to sort by the line file alone"
             ) from error
+        if not edited:
+            return program, None
+        what = f"new {' and '.join(edited)}"
+        self.stored = self.record(program, secrets.token_hex(8), FILE, what, **as_filed(filed))
+        return program, self.stored
+
+    def _merged(self, filed: Program) -> tuple[Program, list[str]]:
+        stored = self.stored
         last, edited = stored.changes[-1], []
         program = replace(filed, lot=last.lot)
         if stored.filed_calibrations != fingerprints(filed.calibrations):
             edited.append("calibrations")
-            program = replace(program, previous=self._load(last.calibrations, filed))
+            program = replace(program, previous=self._spare(last.calibrations, filed))
         else:
-            live, shadow, previous = (
-                self._load(each, filed) for each in (last.calibrations, last.shadow, last.previous)
-            )
-            program = replace(program, calibrations=live or (), shadow=shadow, previous=previous)
+            shadow, previous = self._spare(last.shadow, filed), self._spare(last.previous, filed)
+            live = self._load(last.calibrations, filed)
+            program = replace(program, calibrations=live, shadow=shadow, previous=previous)
         if stored.filed_rules != rules_fingerprint(filed.grades):
             edited.append("grades")
         else:
             program = replace(program, grades=tuple(last.grades))
-        if not edited:
-            return program, None
-        self.stored = self.record(program, filed, secrets.token_hex(8), "line file", f"new {' and '.join(edited)}")
-        return program, self.stored
+        return program, edited
 
-    def record(self, program: Program, filed: Program | None, change: str, source: str, what: str) -> Stored:
-        """`filed` is given if the line file was read again."""
-        return _record(self.stored, program, filed, change, source, what)
+    def record(self, program: Program, change: str, source: str, what: str, **filed: object) -> Stored:
+        """`filed` has the fields of Stored for each part of the line file that this change overrules as it is now."""
+        changes = [*self.stored.changes[1 - KEPT_CHANGES :], _change(program, change, source, what)]
+        return self.stored.model_copy(update={"changes": changes, **filed})
 
     def write_draft(self, program: Program, stored: Stored) -> None:
         """The slow part of keeping it."""
@@ -112,9 +124,14 @@ class Programs:
     def sync(self) -> None:
         _sync(self._path.parent)
 
-    def _load(self, entries: list[Named] | None, filed: Program) -> tuple[Loaded, ...] | None:
-        if entries is None:
+    def _spare(self, entries: list[Named] | None, filed: Program) -> tuple[Loaded, ...] | None:
+        """They decide nothing, so their loss must not stop the sorting."""
+        try:
+            return None if entries is None else self._load(entries, filed)
+        except InputError:
             return None
+
+    def _load(self, entries: list[Named], filed: Program) -> tuple[Loaded, ...]:
         ready = {each.fingerprint: each for each in filed.calibrations}
         return tuple(
             ready.get(entry.fingerprint) or Loaded.read(stored_calibration(self._line, entry.fingerprint), entry.name)
@@ -122,25 +139,20 @@ class Programs:
         )
 
 
-def _record(old: Stored | None, program: Program, filed: Program | None, change: str, source: str, what: str) -> Stored:
+def as_filed(filed: Program) -> dict[str, Any]:
+    return {"filed_calibrations": fingerprints(filed.calibrations), "filed_rules": rules_fingerprint(filed.grades)}
+
+
+def _change(program: Program, change: str, source: str, what: str) -> Change:
     live, shadow, previous = (
         None if group is None else [Named(name=each.name, fingerprint=each.fingerprint) for each in group]
         for group in (program.calibrations, program.shadow, program.previous)
     )
-    entry = Change(
+    return Change(
         id=change, unix_ns=time.time_ns(), source=source, what=what, lot=program.lot,
         rules=rules_fingerprint(program.grades), grades=list(program.grades),
         calibrations=live or [], shadow=shadow, previous=previous,
     )  # fmt: skip
-    changes = [*(old.changes[1 - KEPT_CHANGES :] if old else ()), entry]
-    if old and not filed:
-        return old.model_copy(update={"changes": changes})
-    assert filed
-    return Stored(
-        filed_calibrations=fingerprints(filed.calibrations),
-        filed_rules=rules_fingerprint(filed.grades),
-        changes=changes,
-    )
 
 
 def _sync(path: Path) -> None:

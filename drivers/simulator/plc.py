@@ -95,7 +95,7 @@ class SoftPlc:
         self._refused = 0
         for at, (_, outlet, output, outputs, target, span, lead) in enumerate(entries.tolist()):
             start, lead_ns = (
-                count + (target + self._zero_count - count + 2**31) % 2**32 - 2**31 - span // 2,
+                count + plc.counts_between(count, target + self._zero_count) - span // 2,
                 lead * 1e6 / plc.LEAD_UNITS_A_MS,
             )
             overdue = count + 1 + (count - earlier) * lead_ns / (SPEED_SCANS * SCAN_NS) - start

@@ -12,7 +12,7 @@ from sortline.calibrations.errors import InputError
 
 from . import JsonOption, LineArgument
 
-ctl = typer.Typer(rich_markup_mode=None)
+ctl = typer.Typer(name="ctl", rich_markup_mode=None)
 Files = Annotated[list[Path], typer.Argument(metavar="NAME.cal...", help="They replace those of the same traits.")]
 Sensors = Annotated[list[str] | None, typer.Option("--sensor", metavar="NAME", help="Only this sensor; may repeat.")]
 

@@ -15,6 +15,7 @@ from . import JsonOption, LineArgument
 from .ctl import source
 
 lab = typer.Typer(
+    name="lab",
     help="Send items to the lab, and make a table to calibrate or validate with.",
     no_args_is_help=True,
     rich_markup_mode=None,

@@ -8,7 +8,9 @@ from sortline.drivers import plc
 from sortline.drivers.sensor import Descriptor, Scans, Sensor
 
 from ..linefile.line import Line
-from ..stages.tracking import COUNTS, CupTracker, EncoderTracker
+from ..stages.tracking import CupTracker, EncoderTracker
+
+COUNTS = 2**32
 
 
 class Counted:
@@ -62,7 +64,7 @@ class Counted:
                 continue
             answered_ns, self.problem = time.monotonic_ns(), ""
             epoch, count = plc.from_registers(values, plc.STATUS)[["epoch", "count"]].item()
-            position += (count - position + COUNTS // 2) % COUNTS - COUNTS // 2
+            position += plc.counts_between(position, count)
             if epoch != last_epoch:  # the count may have started again, so the tracker must see a leap
                 position, last_epoch = count + COUNTS * (3 if position < 2 * COUNTS else 0), epoch
             if answered_ns - asked_ns < plc.SLOWEST_READING_NS:

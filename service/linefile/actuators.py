@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from sortline.drivers.settings import Positive
 
-from .keys import Address, Host, Keys, Name
+from .keys import Address, Host, HostName, Keys, Name
 
 
 class NozzleKeys(Keys):
@@ -58,7 +58,7 @@ class SimulatedKeys(ModuleKeys):
 
 
 class ModbusKeys(Keys):
-    host: str
+    host: HostName
     port: Address = 502
     device_id: Annotated[int, Field(ge=0, le=255)] = 1
     timeout_ms: Annotated[float, Field(ge=1, le=1000)] = 100

@@ -8,10 +8,11 @@ from math import ceil
 from .actuators import CoilKeys, DryRunKeys, ModuleKeys
 from .line import SIMULATED_KINDS, Line
 from .network import network_problems
-from .sensors import GigeKeys, SimulatorKeys
+from .sensors import GigeKeys, OceanKeys, SimulatorKeys
 
 DECISION_BUDGET_MS = 10  # from an item's last scan to the sink's decision, on a busy host
 PLC_BUDGET_MS = 30  # more, to read the count after the scan and to hand the item over
+LEAST_PULSE_COUNTS = 4
 MAX_LANES = 1024
 MAX_OBJECT_LINES = 4096
 
@@ -52,6 +53,14 @@ def _names(line: Line) -> Iterator[str]:
     for name in line.sensors:
         if not line.calibrations_of(name) and any(grade.when for grade in line.grades):
             yield f"sensors.{name}: it has no calibration. List the files as calibrations = [...] at the top"
+    instruments = Counter(
+        (keys.serial, keys.address, keys.port) if isinstance(keys, OceanKeys) else (None, keys.address, 0)
+        for keys in line.sensors.values()
+        if isinstance(keys, OceanKeys | GigeKeys)
+    )
+    for (serial, address, _), count in instruments.items():
+        if count > 1:
+            yield f"sensors: {count} of them are the instrument {serial or address or 'on USB'}. Give each its own"
     if line.lane_count > MAX_LANES:
         yield f"sensors: {line.lane_count} lanes are over the limit of {MAX_LANES}"
 
@@ -100,6 +109,13 @@ def _tracking(line: Line) -> Iterator[str]:
     for name, actuator in line.actuators.items():
         if tracking != "time" and isinstance(actuator, ModuleKeys) and actuator.pulse_timer_ms:
             yield f"actuators.{name}.pulse_timer_ms: it would cut pulses short on a slow belt. Use a watchdog, or a PLC"
+    for name, outlet in line.outlets.items() if belt.mm_per_count else ():
+        dwell_mm, longest_mm = outlet.dwell_ms * belt.speed_m_s, sum(each.longest_mm for each in line.cameras.values())
+        if dwell_mm < LEAST_PULSE_COUNTS * line.mm_per_count or dwell_mm + longest_mm > 65_535 * line.mm_per_count:
+            yield (
+                f"belt.mm_per_count: outlet {name}'s pulse is {dwell_mm / line.mm_per_count:.3g} counts long, and "
+                f"must be {LEAST_PULSE_COUNTS} to 65,535. Change the encoder's scale, or dwell_ms"
+            )
     if tracking == "cup":
         if line.cameras or len(line.actuators) > 1:
             yield 'belt.tracking: "cup" is for point sensors, with every outlet on the PLC'

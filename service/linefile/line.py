@@ -4,14 +4,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from sortline.drivers.actuator import Gate
 from sortline.drivers.settings import Positive
 
 from .actuators import AnyActuator, OutletKeys
 from .console import ConsoleKeys
-from .keys import Address, File, Host, Keys, Label, Name
+from .keys import Address, File, Host, Keys, Label, Name, Number
 from .sensors import AnySensor, CameraKeys
 
 MAX_OUTLETS = 64
@@ -20,14 +20,24 @@ SIMULATED_KINDS = ("simulator", "soft-plc")
 
 
 class RangeKeys(Keys):
-    min: float | None = None  # included
-    below: float | None = None  # not included
+    min: Number | None = None  # included
+    below: Number | None = None  # not included
+
+
+Condition = Annotated[
+    Annotated[RangeKeys, Tag("(range)")] | Annotated[list[str], Tag("(classes)")],
+    Discriminator(
+        lambda given: {dict: "(range)", RangeKeys: "(range)", list: "(classes)"}.get(type(given)),
+        custom_error_type="condition",
+        custom_error_message='give a range, such as { min = 7, below = 9 }, or classes, such as ["high"]',
+    ),
+]
 
 
 class GradeKeys(Keys):
     name: Label
     outlet: Label
-    when: dict[str, RangeKeys | list[str]] = Field(default_factory=dict)  # a range of a quantity, or some classes
+    when: dict[str, Condition] = Field(default_factory=dict)
 
 
 Grades = Annotated[list[GradeKeys], Field(min_length=1, max_length=MAX_GRADES)]

@@ -1,8 +1,10 @@
 """Reads a line file, and says in the file's own terms what is wrong with it."""
 
 import difflib
+import os
 import re
 import tomllib
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,7 +31,9 @@ def read_line(path: str | Path) -> Line:
     document = _read_toml(path)
     if "path" in document:
         raise InputError(f"{path}: path: unknown key")
-    default_name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-")[:32] or "line"
+    default_name = re.sub(r"[^A-Za-z0-9]+", "-", path.stem).strip("-")
+    if not (path.stem.isascii() and 0 < len(default_name) <= 32):  # or two lines could end up with one name
+        default_name = f"{default_name[:23] or 'line'}-{zlib.crc32(os.fsencode(path.stem)):08x}"
     try:
         line = Line.model_validate({"name": default_name, "path": path} | document, context={"folder": path.parent})
     except ValidationError as error:
@@ -70,8 +74,11 @@ def refusal(path: Path, problems: list[str]) -> InputError:
 
 def _explain(problem: ErrorDetails, document: Any) -> str:
     place, location = "", problem["loc"]
+    kind = None
     for step in location:  # pydantic's locations also name the members of unions, which the file does not have
-        if isinstance(document, list) and isinstance(step, int):
+        if isinstance(document, dict) and kind != step == document.get("kind"):
+            kind = step
+        elif isinstance(document, list) and isinstance(step, int):
             place, document = f"{place}[{step + 1}]", document[step]
         elif isinstance(document, dict) and step in document:
             place, document = f"{place}.{step}", document[step]
@@ -80,8 +87,7 @@ def _explain(problem: ErrorDetails, document: Any) -> str:
         case "missing":
             return f"{place or 'the top of the file'}: the key {location[-1]} is missing"
         case "extra_forbidden":
-            near = difflib.get_close_matches(str(location[-1]).lower(), set(_known_keys(Settings)) - {location[-1]}, 1)
-            return f"{place}: unknown key" + "".join(f". Did you mean {key}?" for key in near)
+            return f"{place}: unknown key{_hint(str(location[-1]), location)}"
         case "union_tag_not_found":
             return f"{place}: the key kind is missing"
         case "union_tag_invalid":
@@ -91,6 +97,15 @@ def _explain(problem: ErrorDetails, document: Any) -> str:
         case "string_pattern_mismatch" if "A-Z" in context["pattern"]:
             return f"{place}: a name has up to 32 letters, digits, hyphens and underscores"
     return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
+
+
+def _hint(key: str, location: tuple[int | str, ...]) -> str:
+    if "(range)" in location:
+        return ". A range has min, which is included, and below, which is not"
+    if len(location) > 1 and key in Line.model_fields:
+        return ". It belongs at the top of the file, above the first table"
+    near = difflib.get_close_matches(key.lower(), set(_known_keys(Settings)) - {key}, 1, cutoff=0.7)
+    return "".join(f". Did you mean {known}?" for known in near)
 
 
 def _known_keys(table: type[Settings]) -> Iterator[str]:

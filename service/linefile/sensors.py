@@ -57,6 +57,7 @@ class SensorKeys(Keys):
     scan_interval_ms: Positive = 5
     dark_below: Share = 0.01  # mean reflectance
     empty_below: Share = 0
+    scans_empty_belt: bool = False  # so that a moving belt without scans is a fault
 
     @model_validator(mode="after")
     def _one_lane(self) -> Self:
@@ -118,9 +119,11 @@ class ExternalKeys(SensorKeys):
     """Another program is the driver."""
 
     kind: Literal["external"]
+    scans_empty_belt: bool = True
 
 
 class LiveKeys(SensorKeys):
+    scans_empty_belt: bool = True
     references: ReferenceSettings = ReferenceSettings()
 
 
@@ -134,6 +137,7 @@ class OceanKeys(LiveKeys, OceanSettings):
     kind: Literal["ocean"]
     camera: None = None
     lanes: Literal[1] = 1
+    trigger_mode: Annotated[int, Field(ge=0, le=254)]  # no default: running free, every scan would be an item
 
 
 class SensorPluginKeys(LiveKeys):

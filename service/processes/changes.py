@@ -1,12 +1,14 @@
 """A worker's side of a change. Another thread prepares it while sorting goes on, and it is made between blocks."""
 
 import tempfile
+import unicodedata
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from sortline.calibrations.errors import InputError
 
@@ -14,20 +16,28 @@ from ..control import Reply
 from ..linefile.keys import Keys
 from ..linefile.line import Grades, Line
 from ..linefile.reading import read_line
-from ..programs import Programs, Stored
+from ..programs import Programs, Stored, as_filed
 from ..stages.plan import Plan
 from ..stages.program import Loaded, Program, fingerprints
 from ..stages.worker import Worker
 
 Text = Annotated[str, Field(max_length=200)]
+OVERTAKEN = "another change or a restart came in between. Ask again"
+
+
+def _one_line(name: str) -> str:
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        raise ValueError("its name has a tab, a line break or another control character")
+    return name
 
 
 class Request(Keys):
     verb: str
     id: Annotated[str, Field(min_length=1, max_length=64)]
     source: Text
+    line_file: str | None = None  # two files may give their lines the same name
     change: Literal["lot", "rules", "calibration", "shadow", "promote", "rollback", "reload"]
-    lot: Annotated[str, Field(max_length=100, pattern=r"^\P{Cc}*$")] = ""
+    lot: Annotated[str, Field(max_length=100), AfterValidator(_one_line)] = ""
     grades: Grades = Field(default_factory=list)
     files: Annotated[list[tuple[Text, bytes]], Field(max_length=32)] = Field(default_factory=list)
 
@@ -56,21 +66,28 @@ class Changes:
         if self._made(request.get("id")):
             return {"state": "made"}
         if not self._pending or self._pending[0] != request.get("id"):
+            if "change" not in request:
+                raise InputError(OVERTAKEN)
+            if not self._line.network.host and request.get("line_file") not in (None, str(self._line.path.resolve())):
+                raise InputError(f"the running line named {self._line.name} is {self._line.path}. Use that file")
             try:
                 wanted = Request.model_validate(request)
             except ValidationError as error:
                 first = error.errors()[0]
-                raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+                raise InputError(
+                    f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
+                ) from None
             self._pending = wanted.id, self._thread.submit(self._build, wanted, self._worker.plan.program)
         if not self._pending[1].done():
             return {"state": "working"}
-        self._pending[1].result()  # raises its refusal
+        if failure := self._pending[1].exception():  # whatever it is, the old program keeps running
+            raise InputError(str(failure) if isinstance(failure, InputError | OSError) else repr(failure))
         return {"state": "ready"}
 
     def _commit(self, request: Reply) -> Reply:
         if not self._made(request.get("id")):
-            if not self._pending or self._pending[0] != request.get("id") or not self._pending[1].done():
-                raise InputError("another change or a restart came in between. Ask again")
+            if not self._pending or self._pending[0] != request.get("id") or self._prepare(request)["state"] != "ready":
+                raise InputError(OVERTAKEN)
             plan, stored = self._pending[1].result()
             self._programs.keep_draft(stored)
             self._worker.use(plan)
@@ -79,7 +96,11 @@ class Changes:
         return {"state": "made"}
 
     def _build(self, request: Request, old: Program) -> tuple[Plan, Stored]:
-        filed = None
+        filed: dict[str, Any] = {}
+        if request.change in ("rules", "calibration", "promote", "rollback"):
+            with suppress(InputError, KeyError):  # an edit from before this change must not undo it at the next start
+                part = "filed_rules" if request.change == "rules" else "filed_calibrations"
+                filed = {part: as_filed(Program.filed(read_line(self._line.path), self._sensor))[part]}
         match request.change:
             case "lot":
                 new, what = replace(old, lot=request.lot), f"lot {request.lot}" if request.lot else "end of the lot"
@@ -98,19 +119,19 @@ class Changes:
                 new = replace(old, calibrations=old.previous, previous=None)
                 what = f"rollback to {_names(old.previous)}"
             case "reload":
-                filed = self._read_again()
-                new, what = replace(_with_live(old, filed.calibrations), grades=filed.grades), "reload of the line file"
+                filed = as_filed(read := Program.filed(self._read_again(), self._sensor))
+                new, what = replace(_with_live(old, read.calibrations), grades=read.grades), "reload of the line file"
             case _:
                 raise InputError(f"there is no {'shadow' if request.change == 'promote' else 'earlier'} calibration")
-        plan, stored = self._worker.prepare(new), self._programs.record(new, filed, request.id, request.source, what)
+        plan, stored = self._worker.prepare(new), self._programs.record(new, request.id, request.source, what, **filed)
         self._programs.write_draft(new, stored)
         return plan, stored
 
-    def _read_again(self) -> Program:
+    def _read_again(self) -> Line:
         line = read_line(self._line.path)
         if fixed := [key for key, value in _fixed(line).items() if value != _fixed(self._line)[key]]:
             raise InputError(f"{line.path}: a change to {', '.join(fixed)} needs a restart of the line")
-        return Program.filed(line, self._sensor)
+        return line
 
     def _status(self, request: Reply) -> Reply:
         plan, last = self._worker.plan, self._programs.stored.changes[-1]

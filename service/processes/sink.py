@@ -118,8 +118,7 @@ class _Loop:
             raise BadMessageError("other_line", f"{topic.decode()} from a sensor that the line file does not have")
         now_ns = time.monotonic_ns()
         if topic == wire.HEARTBEAT:
-            self._sink.health.heartbeat(header["sensor"], header["problem"][:400], header["ended"], now_ns)
-            self._sink.tracker.hear(header)
+            self._sink.heartbeat(header, now_ns)
             lost = gaps.rows_lost_before(header, None)
         elif gaps.is_repeat(header):
             raise BadMessageError("repeated", f"block {header['seq']} again, or out of order")

@@ -15,7 +15,7 @@ from .. import wire
 from ..control import Control
 from ..linefile.line import Line
 from ..page.glimpse import Glimpse
-from ..programs import Programs
+from ..programs import FILE, Programs
 from ..sequence import Gaps, Numbering
 from ..sockets import frames_endpoint, grades_endpoint, open_socket, readable, receive, send
 from ..stages.far_clock import FarClock
@@ -51,7 +51,7 @@ class _Loop:
                 programs.keep_draft(edited)
         except OSError as error:  # a full disk must not stop the sorting
             process.log.error("the program cannot be stored", problem=str(error))
-        if (last := programs.stored.changes[-1]).source != "line file":
+        if (last := programs.stored.changes[-1]).source != FILE:
             process.log.info("changes made while running still hold", last=last.what, source=last.source)
         self._changes = Changes(line, name, self._worker, programs)
         self._taps = Taps(line, name, self._worker)
@@ -187,7 +187,7 @@ class _Loop:
             if idle and now_ns - max(self._heard_ns, self._subscribed_ns) > RECONNECT_NS:
                 self._in.close()
                 self._subscribe()
-        state = {"sensor": self._name, "problem": problem, "ended": self._ended}
+        state = {"sensor": self._name, "problem": problem, "ended": self._ended} | self._worker.progress()
         send(self._out, wire.encode(wire.HEARTBEAT, self._numbering.so_far() | state | self._reading()))
 
     def _update_metrics(self) -> None:

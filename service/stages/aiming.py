@@ -44,15 +44,15 @@ class Aim:
 
     def orders(
         self, sensor: str, rows: Rows, positions_mm: NDArray[np.float64], motion: Motion, now_ns: int, first_number: int
-    ) -> tuple[Sequence[Rows], int]:
-        """Orders for each actuator, and how many items had no position. Gives the items with no order their outcome."""
+    ) -> tuple[Sequence[Rows], int, int]:
+        """Orders for each actuator, and the counts of untracked and repeated items. Gives the rest their outcome."""
         line = self._line
         orders, counts = np.empty((len(line.actuators), len(rows)), ORDER), np.zeros(len(line.actuators), np.int64)
-        untracked = _aim(
+        untracked, repeats = _aim(
             rows, positions_mm, self._routes, line.sensors[sensor].offset_mm, self._least_step_mm, self._furthest_mm,
             motion.position_at(now_ns), line.speed_mm_s, first_number, orders, counts,
         )  # fmt: skip
-        return [own[:count] for own, count in zip(orders, counts.tolist(), strict=True)], untracked
+        return [own[:count] for own, count in zip(orders, counts.tolist(), strict=True)], untracked, repeats
 
 
 @njit(cache=True)
@@ -68,8 +68,8 @@ def _aim(
     first_number: int,
     orders: Rows,
     counts: NDArray[np.int64],
-) -> int:
-    untracked = 0
+) -> tuple[int, int]:
+    untracked = repeats = 0
     for at, row in enumerate(rows):
         route, position_mm = routes[row["outlet"]], positions_mm[at]
         first = last = row["lane"] - 1
@@ -83,6 +83,7 @@ def _aim(
         if placed and row["status"] != Status.GAP:  # a lost cup's place is only a guess
             if position_mm < furthest_mm[row["lane"]] + least_step_mm:
                 row["outcome"] = Outcome.REPEAT.value
+                repeats += 1
                 continue
             furthest_mm[row["lane"]] = position_mm
         if row["outlet"] == 0:
@@ -102,4 +103,4 @@ def _aim(
             row["slack_us"] = (
                 1e6 * (order["target_mm"] - order["span_mm"] / 2 - now_mm) / usual_mm_s - 1e3 * route["lead_ms"]
             )
-    return untracked
+    return untracked, repeats

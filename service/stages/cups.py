@@ -91,7 +91,7 @@ def _count_cups(scans: Rows, lanes: Rows) -> tuple[int, int]:
     for scan in scans:
         if scan["lane"] >= lanes.size or not (0 <= scan["item"] < 1 << 62 and 0 <= scan["stamp_ns"] < 1 << 62):
             return -1, 0
-        seen += scan["item"] != items[scan["lane"]]
+        seen += scan["item"] != items[scan["lane"]] or scan["scan"] == 0
         missing += min(max(scan["item"] - items[scan["lane"]] - 1, 0), MAX_MISSING_CUPS)
         items[scan["lane"]] = scan["item"]
     return seen, missing
@@ -188,7 +188,8 @@ def _assemble(
     for at, scan in enumerate(scans):
         number = scan["lane"]
         lane = lanes[number]
-        if scan["item"] != lane["item"] or not lane["scans"]:
+        again = scan["scan"] == 0 and scan["stamp_ns"] > lane["last_ns"]  # a new item, though its number is stuck
+        if scan["item"] != lane["item"] or not lane["scans"] or again:
             if lane["open"]:
                 spectra[count] = 0
                 count = _close(lane, number, settings, items, count)

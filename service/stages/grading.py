@@ -1,6 +1,7 @@
 """From a sensor's spectra to estimates, grades and outlets."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +36,9 @@ class Tapped(Graded):
 class Grading:
     """One sensor's calibrations side by side, and the line's rules over their traits."""
 
-    def __init__(self, line: Line, program: Program | str) -> None:
-        """A sensor's name stands for its program in the line file."""
+    def __init__(self, line: Line, program: Program | str, source: Path | None = None) -> None:
+        """A sensor's name stands for its program in the line file. A refusal names the `source`."""
+        source = line.path if isinstance(program, str) else source
         program = Program.filed(line, program) if isinstance(program, str) else program
         self._names = [each.name for each in program.calibrations]
         self._calibrations = [each.calibration for each in program.calibrations]
@@ -55,7 +57,7 @@ class Grading:
             if unknown := set(self.rules.outlets) - set(line.outlet_names):
                 raise InputError(f"grades: there is no outlet {unknown.pop()!r}")
         except InputError as error:
-            raise InputError(f"{line.path}: {error}") from None
+            raise InputError(f"{source}: {error}" if source else str(error)) from None
         self._outlets = np.full(256, line.outlet_names.index(line.default_outlet), np.uint8)
         self._outlets[: len(self.rules.outlets)] = [line.outlet_names.index(outlet) for outlet in self.rules.outlets]
         self.legend: dict[str, Any] = {

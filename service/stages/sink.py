@@ -17,6 +17,7 @@ from ..wire import GRADES, ITEM, NO_GRADE, BadMessageError, Message
 from .aiming import Aim
 from .health import Health
 from .tracking import Tracker
+from .triggers import TriggerWatch
 from .valves import ValveLimits
 
 Rows = NDArray[np.void]
@@ -32,6 +33,7 @@ class Sink:
         banks = [outlet.nozzles for outlet in line.outlets.values() if outlet.nozzles]  # the only outlet, if any
         self._valves = ValveLimits(banks[0], line.belt.speed_m_s) if banks else None
         self._ring = np.zeros(MAX_IN_FLIGHT, REPORT)
+        self._triggers = TriggerWatch(line)
         self._blocks: deque[Message] = deque()
         self._unplaced: deque[Message] = deque()  # waiting for a reading of the belt's position
         self._oldest = self._placed = self._next = 0  # running numbers of the items in flight
@@ -65,6 +67,13 @@ class Sink:
         self._next += len(rows)
         self._place(now_ns)
 
+    def heartbeat(self, header: dict[str, Any], now_ns: int) -> None:
+        """A worker's."""
+        sensor = header["sensor"]
+        self.health.heartbeat(sensor, header["problem"][:400], header["ended"], now_ns, str(header.get("rules", "")))
+        self._triggers.scanned[sensor] = header.get("scanned_ns")
+        self.tracker.hear(header)
+
     def step(self, now_ns: int) -> None:
         self._place(now_ns)
         motion = self.tracker.motion(now_ns)
@@ -76,7 +85,8 @@ class Sink:
             self.tracker.was_misled = False
             self.health.fault("the camera's lines came too late to time the nozzles", now_ns)
         self.problems = self.health.problems(now_ns)
-        if math.isnan(self.tracker.motion(now_ns).position_mm):
+        self.problems += self._triggers.problems(position_mm := self.tracker.motion(now_ns).position_mm)
+        if math.isnan(position_mm):
             self.problems.append("the belt's position is not known")
         self.problems += [f"actuator {name}: {each.problem}" for name, each in self.actuators.items() if each.problem]
 
@@ -92,9 +102,10 @@ class Sink:
         while self._unplaced and (positions_mm := self.tracker.locate(self._unplaced[0], now_ns)) is not None:
             block = self._unplaced.popleft()
             motion, first_number = self.tracker.motion(now_ns), self._hold(block)
-            all_orders, untracked = self._aim.orders(
+            all_orders, untracked, repeats = self._aim.orders(
                 block.header["sensor"], block.rows, positions_mm, motion, now_ns, first_number
             )
+            self.health.count_repeats(len(block.rows), repeats, now_ns)
             if untracked:
                 self.health.fault(
                     "items cannot be placed on the belt: check the tracking, and the sensor's clock", now_ns

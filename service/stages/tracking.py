@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sortline.drivers.actuator import REBASE_MM, Motion
 from sortline.drivers.gige.timeline import UNCOUNTED_LINES
+from sortline.drivers.plc import counts_between
 
 from ..linefile.line import Line
 from ..wire import Message
@@ -19,7 +20,6 @@ SPEED_WINDOW_NS = 30_000_000
 WIDEST_GAP_NS = 100_000_000  # between two readings, for the belt's path between them to be trusted
 CAMERA_PAUSE_NS = 50_000_000  # without a line, after which the belt is taken to stand
 KEPT_READINGS = 4000
-COUNTS = 2**32  # after which the PLC's counter wraps
 
 
 class Tracker:
@@ -89,7 +89,7 @@ class EncoderTracker(Tracker):
             return self.at(block.rows["stamp_ns"], now_ns)
         # Its driver read the PLC's count itself. One that the belt cannot have had lately is from before a restart.
         now_mm, line = self.motion(now_ns).position_mm, self._line
-        ahead = (block.rows["position"] - self._latest_count + COUNTS // 2) % COUNTS - COUNTS // 2
+        ahead = counts_between(self._latest_count, block.rows["position"])
         positions_mm = now_mm + ahead * line.mm_per_count
         lately_mm = self._positions_mm[-KEPT_READINGS // 8 :: 8] + self._positions_mm[-1:] or [np.nan]
         margin_mm = line.mm_per_count + line.speed_mm_s * WIDEST_GAP_NS / 1e9

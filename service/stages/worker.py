@@ -41,7 +41,7 @@ class Worker:
         self._assembler: Assembler | None = None
         self._lamp: LampWatch | None = None
         self._stale_ns, self.shed_ns = NEVER_NS, -NEVER_NS
-        self._dim_ns = -NEVER_NS
+        self._dim_ns = self._scanned_ns = -NEVER_NS
         self.reading: tuple[int, float] | None = None  # the latest stamp and position, where the camera tracks the belt
         self.gives_spectra = False  # then blocks that have spectra come as Tapped
         self.onlooker: Callable[[NDArray[np.void], NDArray[Any], list[Items], list[Graded]], None] | None = None
@@ -101,6 +101,7 @@ class Worker:
         if not len(scans):
             return []
         _, latest_ns, position, *_, flags = scans.item(-1)
+        self._scanned_ns = latest_ns
         if self._line.belt.tracking == "camera":
             self.reading = latest_ns, position
         if now_ns is not None and now_ns - latest_ns > self._shed_age_ns:
@@ -136,6 +137,10 @@ class Worker:
         if now_ns is not None and now_ns - self._dim_ns < HOLD_NS:
             return "the lamp is failing, so seeds may pass unseen"
         return self.plan.unsuitable
+
+    def progress(self) -> dict[str, Any]:
+        """For its heartbeat."""
+        return {"rules": self.plan.legend["rules"], "scanned_ns": self._scanned_ns}
 
     def take_empty_cups(self) -> int:
         return self._assembler.take_empty_cups() if self._assembler else 0

@@ -84,6 +84,9 @@ def test_a_running_line_takes_changes_between_items_and_keeps_them(
                 stranger.send_multipart(parts)
             assert all("error" in msgpack.unpackb(stranger.recv_multipart()[1]) for _ in range(2))
 
+        (copy := tmp_path / "copy/line.toml").parent.mkdir()
+        copy.write_text(path.read_text())
+        assert "Use that file" in sortline("ctl", copy, "lot", "x", status=2).err
         ctl("lot", "=Grower <7>")
         ctl("shadow", "high.cal")
         wait_for(lambda: "ssc (shadow)" in graded_with(lot="=Grower <7>", calibrations=[live])["estimates"])
@@ -92,6 +95,10 @@ def test_a_running_line_takes_changes_between_items_and_keeps_them(
         compared = ask(line, "worker.nir", "status")["comparison"]
         assert compared["differences"]["ssc"]["mean"] == pytest.approx(1, abs=0.01)
         assert "high.cal" in ctl("promote").out
+        edited = path.read_text()
+        path.write_text(
+            edited.replace("min = 25", "min = 26").replace("below = 25", "below = 26")
+        )  # an older edit, never reloaded, must not undo the change
         ctl("rules", "rules.toml")
         rules = ask(line, "worker.nir", "status")["rules"]
         graded_with(calibrations=[candidate], rules=rules)
@@ -129,7 +136,7 @@ def test_after_a_restart_only_the_edited_part_of_the_line_file_overrules_a_chang
     programs = Programs(read_line(line_file()), "nir")
     program, _ = programs.at_start()
     program = replace(program, lot="7", calibrations=(Loaded.read(tmp_path / "high.cal"),))
-    programs.write_draft(program, stored := programs.record(program, None, "a", "test", "swap"))
+    programs.write_draft(program, stored := programs.record(program, "a", "test", "swap"))
     programs.keep_draft(stored)
     (tmp_path / "high.cal").unlink()
 

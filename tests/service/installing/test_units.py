@@ -13,8 +13,8 @@ from tests.peers import program
 NOT_SIMULATED = {"bands": None, "lanes": 1}
 PLANT = {
     "sensors": {
-        "nir": {"kind": "ocean", "exposure_ms": 2, **NOT_SIMULATED},
-        "wired": {"kind": "ocean", "exposure_ms": 6, "address": "192.0.2.7"},
+        "nir": {"kind": "ocean", "exposure_ms": 2, "trigger_mode": 0, **NOT_SIMULATED},
+        "wired": {"kind": "ocean", "exposure_ms": 6, "trigger_mode": 1, "address": "192.0.2.7"},
         "own": {"kind": "plugin", "plugin": "own"},
         "theirs": {"kind": "external"},
     },

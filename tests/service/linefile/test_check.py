@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from sortline.calibrations.archive import save
@@ -8,6 +10,7 @@ from sortline.service.linefile.reading import read_line
 from tests.lines import FRUIT, sortline
 
 PREMIUM, SWEET, PLAIN = FRUIT["grades"]
+OCEAN = {"kind": "ocean", "exposure_ms": 5, "trigger_mode": 1, "serial": "NQ1"}
 COILS = {"kind": "modbus", "host": "127.0.0.1", "health_coil": 40, "heartbeat_coil": 41}
 
 
@@ -37,6 +40,21 @@ COILS = {"kind": "modbus", "host": "127.0.0.1", "health_coil": 40, "heartbeat_co
             {"actuators": {"gates": COILS}, "outlets": {"A": {"coils": 0}, "B": {"coils": 3}}},
             "coil 3 of 127.0.0.1 is used 2",
         ),
+        ({"grades": [PREMIUM | {"when": {"ssc": 7}}]}, "grades[1].when.ssc: give a range, such as"),
+        ({"grades": [PREMIUM | {"when": {"ssc": {"min": True}}}]}, "grades[1].when.ssc.min: give a number"),
+        ({"belt": {"health_ms": 200}}, "belt.health_ms: unknown key. It belongs at the top"),
+        ({"sensors": {"x": {"kind": "plugin", "plugin": "p", "lanes": 0}}}, "sensors.x.lanes: Input should be"),
+        ({"sensors": {"x": {"kind": "ocean", "exposure_ms": 5}}}, "sensors.x: the key trigger_mode is missing"),
+        ({"sensors": dict.fromkeys("xy", OCEAN)}, "2 of them are the instrument NQ1"),
+        ({"actuators": {"gates": COILS | {"host": "127.0..1"}}}, "is not an address or a host's name"),
+        ({"calibrations": ["~tomato.cal"]}, "cannot be read"),
+        (
+            {
+                "belt": {"tracking": "encoder", "mm_per_count": 40},
+                "actuators": {"gates": {"kind": "soft-plc", "pulse_timer_ms": None}},
+            },
+            "outlet A's pulse is 2 counts long",
+        ),
         ({"network": {"publish": "tcp://0.0.0.0:5570"}}, "is not encrypted"),
         ({"calibrations": ["tomato.cal", "tomato.cal"]}, "two of them give ssc"),
     ],
@@ -45,7 +63,7 @@ def test_a_fault_is_named_with_its_file_and_place(line_file, changes, message):
     with pytest.raises(InputError) as refusal:
         check_line(line_file(**changes))
     assert message in str(refusal.value)
-    assert "line.toml" in str(refusal.value)
+    assert re.search(r"line\.toml|~tomato\.cal", str(refusal.value))
 
 
 def test_a_file_saved_by_notepad_reads_the_same(line_file):
