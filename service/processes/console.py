@@ -16,7 +16,7 @@ from .keeping import Keeping
 from .process import Process
 
 NICENESS = 10
-QUEUED_BLOCKS = 1000
+QUEUED_BLOCKS = 200  # each may be 300 kB. The sink queues more, and holds what is dropped
 TURN_S = 0.02  # waking for each block would take more from the line than the work does
 LAST_WORDS_S = 2
 
