@@ -18,7 +18,7 @@ from ..processes.metrics import joined
 from ..stages.shadow import SUFFIX
 from .alarms import reason_in_words
 
-GATHER_S = 0.25
+GATHER_S, GATHER_ITEMS = 0.25, 50_000  # after a stall, a backlog of millions comes at once
 RECENT_ITEMS, LEAST_A_SENSOR = 20_000, 100
 RATE_S, HISTORY_S, LANE_MEMORY_S = 4, 60, 5
 REASON_NAMES = (*STATUS_NAMES, *OUTCOME_NAMES)  # the columns of `lanes`; the first is for an item that was sorted
@@ -57,18 +57,20 @@ class Recent:
             for name, lanes in line.lanes.items()
         }
         self._waiting: dict[str, list[Block]] = {name: [] for name in line.sensors}
-        self._gathered_s = time.monotonic()
+        self._gathered_s, self._waiting_items = time.monotonic(), 0
         self._totals = deque([(self._gathered_s, 0)])
 
     def add(self, block: Block) -> None:
         with self.lock:
             if block.sensor in self._waiting:
                 self._waiting[block.sensor].append(block)
+                self._waiting_items += len(block.rows)
             self.catch_up()
 
     def catch_up(self) -> None:
-        if (now_s := time.monotonic()) < self._gathered_s + GATHER_S:
+        if (now_s := time.monotonic()) < self._gathered_s + GATHER_S and self._waiting_items < GATHER_ITEMS:
             return
+        self._waiting_items = 0
         self.lanes *= np.float32(np.exp((self._gathered_s - now_s) / LANE_MEMORY_S))
         self._gathered_s, total = now_s, self._totals[-1][1]
         for sensor, waiting in self._waiting.items():
