@@ -29,7 +29,7 @@ from .point_model import fitted
 from .running import Run, highest_rate, run_line
 
 BANDS, LANES, RUN_S = 256, 10, 4
-LOWEST_RATE, HIGHEST_RATE, STEPS = 25_000, 1_600_000, 7
+LOWEST_RATE, HIGHEST_RATE, STEPS = 25_000, 1_000_000, 7  # faster, the cups would be nearer than a line file allows
 MOST_LAG_S = 2  # from the last decision until it is committed: 0.6 s to its gate, and up to 1 s to the next commit
 LOT_RATE, LOT_ITEMS = 30_000, 1_000_000
 
