@@ -1,5 +1,6 @@
 """The `sortline` command. Each command imports what it needs when it runs, so that `--help` and the line stay light."""
 
+import os
 import sys
 from collections.abc import Callable
 from itertools import chain
@@ -65,6 +66,7 @@ for _command in chain(*_SECTIONS.values()):
 
 
 def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy loads: its idle threads would spin
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="sortline")

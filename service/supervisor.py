@@ -1,10 +1,8 @@
 """Starts a line's processes for a trial, and makes sure that none outlives it."""
 
-import ctypes
 import json
 import os
 import select
-import signal
 import socket
 import subprocess
 import sys
@@ -14,10 +12,10 @@ from typing import IO, Any, Self
 from sortline.calibrations.errors import InputError
 
 from .linefile.line import Line
+from .processes.notify import SUPERVISOR_PID
 from .sockets import socket_path
 
 STOP_TIMEOUT_S = 10
-_PR_SET_PDEATHSIG = 1
 
 
 class Supervisor:
@@ -52,7 +50,6 @@ class Supervisor:
     def start(self, *names: str) -> None:
         """Starts these processes side by side, and waits until each is ready."""
         path = socket_path(self._line, f"notify.{os.getpid()}")
-        prctl = ctypes.CDLL(None).prctl
         path.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
             notify.bind(str(path))
@@ -64,9 +61,8 @@ class Supervisor:
                         stdin=subprocess.DEVNULL,
                         stdout=subprocess.PIPE if role == "belt" else subprocess.DEVNULL,
                         stderr=self._log,
-                        env=os.environ | {"NOTIFY_SOCKET": str(path), "OPENBLAS_NUM_THREADS": "1"},
+                        env=os.environ | {"NOTIFY_SOCKET": str(path), SUPERVISOR_PID: str(os.getpid())},
                         process_group=0,  # Ctrl-C reaches only the supervisor, which stops them in order
-                        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # should it be killed outright
                     )
                 for _ in names:
                     while not select.select([notify], [], [], 0.1)[0]:

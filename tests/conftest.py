@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from sortline.calibrations.archive import save
 from sortline.calibrations.training import calibrate
@@ -13,6 +14,7 @@ from tests.peers import LibmodbusDevice
 from tests.tomatoes import tomato_table
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+threadpool_limits(1)  # tests run side by side
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -34,7 +36,9 @@ def tomatoes():
 
 @pytest.fixture(scope="session")
 def calibration():
-    return calibrate(tomato_table(150), ["ssc", "vitc"], signal="absorbance", method="pls", preprocess="snv,savgol:9:2:1")
+    return calibrate(
+        tomato_table(150), ["ssc", "vitc"], signal="absorbance", method="pls", preprocess="snv,savgol:9:2:1"
+    )
 
 
 @pytest.fixture

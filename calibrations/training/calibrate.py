@@ -13,6 +13,7 @@ from ..calibration import Calibration
 from ..errors import InputError
 from ..matching import Signal
 from ..tables import Table
+from ..threads import on_one_thread
 from .auto.search import Auto
 from .export import export
 from .keeping import with_evidence
@@ -26,6 +27,7 @@ from .samples import Pool
 from .validation import Progress, fit_and_validate
 
 
+@on_one_thread
 def calibrate(
     tables: Table | Sequence[Table],
     targets: str | Sequence[str],

@@ -12,6 +12,7 @@ from ..calibration import Calibration
 from ..errors import InputError
 from ..matching import Signal
 from ..tables import Table
+from ..threads import on_one_thread
 from ..training.folds import group_means, sample_groups
 from ..training.preprocessing import Preprocess
 from .inputs import bands_read, spectra_on_axis
@@ -31,6 +32,7 @@ class Selection:
     passed_over: NDArray[np.intp]  # rows that are spoiled, or so unlike the rest that they may be no fruit at all
 
 
+@on_one_thread
 def select(
     table: Table,
     count: int,

@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..evidence import Evidence
 from ..matching import Signal
 from ..tables import Table
+from ..threads import on_one_thread
 from ..training.export import CHECK_SPECTRA
 from ..training.keeping import KEPT_SPECTRA, relative_distances
 from ..training.limits import guarded_views
@@ -29,6 +30,7 @@ FOREIGN_DISTANCE = 3  # of the outlier limit, for the median old scan
 MAX_STEPS = 64
 
 
+@on_one_thread
 def transfer(
     calibration: Calibration,
     old: Table,

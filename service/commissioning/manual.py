@@ -37,7 +37,7 @@ def taken_over(line: Line, name: str, on_reading: OnReading, gates: Sequence[Gat
         raise InputError(f"{line.path}: the line is sorting, and its sink owns the outputs. Stop it first")
     with lock, ExitStack() as stack:
         _refuse_other_hosts(line)
-        for number in signal.SIGTERM, signal.SIGHUP:
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
             stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         actuator = open_actuator(line, name, on_reading, gates)
         _step_until(actuator, lambda: not actuator.problem, CONNECT_S)

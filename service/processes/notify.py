@@ -1,12 +1,24 @@
 """systemd's notification protocol, which the supervisor of a trial also speaks."""
 
+import ctypes
 import math
 import os
+import signal
 import socket
 import time
 from contextlib import suppress
 
 FEEDS_A_TIMEOUT = 4
+SUPERVISOR_PID = "SORTLINE_SUPERVISOR_PID"
+_PR_SET_PDEATHSIG = 1
+
+
+def end_with_the_supervisor() -> None:
+    """Should a trial be killed outright, its processes still stop."""
+    if supervisor := os.environ.get(SUPERVISOR_PID):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+        if int(supervisor) != os.getppid():
+            raise SystemExit(1)
 
 
 def notify(state: bytes) -> None:

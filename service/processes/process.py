@@ -24,7 +24,7 @@ from ..sockets import close_all
 from ..wire import BadMessageError
 from .log import open_log
 from .metrics import counter_at_zero, metrics_port
-from .notify import Watchdog, notify
+from .notify import Watchdog, end_with_the_supervisor, notify
 
 USUAL_GC_THRESHOLD = 700
 DROP_REASONS = (
@@ -60,6 +60,7 @@ class Process:
         return not self._stopping
 
     def __enter__(self) -> "Process":
+        end_with_the_supervisor()
         folder = run_dir(self._line)
         # A second bind to an ipc path would silently take it over, and two sinks would share the gates.
         if not (lock := try_lock(folder / f"{self.name}.lock")):

@@ -6,6 +6,7 @@ import socketserver
 import subprocess
 import sys
 import threading
+import time
 import tomllib
 from contextlib import ExitStack
 from pathlib import Path
@@ -64,6 +65,7 @@ def test_the_three_examples_sort_together(line_file, tmp_path, monkeypatch, cali
             fired = {}
 
             def both_fired():
+                time.sleep(0.1)  # a cup's time
                 instrument.sendto(spectrum.tobytes(), address)
                 print(*spectrum.tolist(), sep=",", file=driver.stdin, flush=True)
                 fired.update({item["lane"]: item for item in outcomes(client) if item["outcome"] == "fired"})

@@ -202,7 +202,7 @@ def test_stopping_a_trial_leaves_no_process_and_no_coil_on(line_file, libmodbus,
     finally:
         os.killpg(trial.pid, stop)  # as a terminal does
     output = trial.communicate(timeout=60)[0]
-    assert len(children) == 3
+    assert len(children) == 4
     if stop == signal.SIGINT:
         assert trial.returncode == 0 and "premium" in output
         assert not any(child.is_running() for child in children)

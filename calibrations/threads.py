@@ -1,0 +1,20 @@
+"""Training runs on one thread."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+_Arguments, _Result = ParamSpec("_Arguments"), TypeVar("_Result")
+
+
+def on_one_thread(work: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Its matrices are small. BLAS threads spin between calls, which on a busy host made it ten times slower."""
+
+    @wraps(work)
+    def limited(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        with threadpool_limits(1):
+            return work(*arguments, **options)
+
+    return limited
