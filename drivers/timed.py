@@ -15,7 +15,8 @@ HEARTBEAT_NS = 20_000_000
 RETRY_NS = 200_000_000
 BEAT_GIVES_WAY_NS = 3_000_000  # a heartbeat waits this long for a pulse, which would otherwise queue behind it
 SPIN_SHARE, SPIN_BURST_NS = 0.2, 5_000_000  # a sink that filled its core would be paused by the kernel
-DENSE_STEP_NS = 100_000  # beyond that share it only sleeps, and edges this close are switched together
+DENSE_SPELL_NS = 1_000_000_000
+DENSE_STEP_NS = 100_000  # past that share it only sleeps for a spell, and edges this close are switched together
 _SPINNING = threading.Lock()
 
 
@@ -85,6 +86,8 @@ class TimedActuator:
         clock_ns = self._clock_ns
         if (now_ns := clock_ns()) < due_ns:
             self._spun_until_ns = max(self._spun_until_ns, now_ns) + int((due_ns - now_ns) / SPIN_SHARE)
+            if self._spun_until_ns >= now_ns + SPIN_BURST_NS / SPIN_SHARE:
+                self._spun_until_ns += DENSE_SPELL_NS
             with _SPINNING:
                 interval_s = sys.getswitchinterval()
                 sys.setswitchinterval(1e-2)  # or a thread that woke meanwhile would take the interpreter

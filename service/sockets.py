@@ -81,6 +81,8 @@ def open_socket(kind: int, endpoint: str, *, bind: bool, queue: int) -> Socket:
     """`queue` bounds the messages that wait on this side."""
     socket: Socket = zmq.Context.instance().socket(kind)
     socket.hwm, socket.linger, socket.maxmsgsize, socket.reconnect_ivl = queue, 200, CUT_OFF_BYTES, 20
+    if kind == zmq.XPUB:
+        socket.sndbuf = 2 << 20  # so that a block of scans crosses in one write
     try:
         if isinstance(endpoint, Encrypted):
             keys.secure(socket, endpoint.folder, endpoint.audience if bind else None)

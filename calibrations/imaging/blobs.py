@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from ..compiling import helper
 from ..status import Status
-from .instructions import CACHE_LINE_BYTES, prefetch
+from .instructions import CACHE_LINE_BYTES, pointer, prefetch
 
 Rows = NDArray[np.void]
+EIGHT_ONES = 0x0101010101010101
 # `inside` is a pixel of its last line, or -1 if it was too long to keep. Lines and pixels are inclusive.
 BLOB = np.dtype([(name, "i8") for name in ("first", "last", "left", "right", "area", "inside", "status")])
 
@@ -45,11 +46,15 @@ def _mark(
 
 @helper
 def _find_edges(mask: NDArray[np.uint8], edges: NDArray[np.int64]) -> int:
-    """Lists where each run starts and stops, without branches, and returns the count of both."""
+    """Lists where each run starts and stops, and returns the count of both. It steps over eight like pixels at once."""
     count, before = np.uint64(0), np.uint8(0)
-    for pixel, value in enumerate(mask):
-        edges[count] = pixel
-        count, before = count + np.uint64(value ^ before), value
+    words = pointer(mask.ctypes.data, edges)
+    for first in range(0, mask.size, 8):
+        if first + 8 <= mask.size and words[first // 8] == np.int64(before) * EIGHT_ONES:
+            continue
+        for pixel in range(np.uint64(first), np.uint64(min(first + 8, mask.size))):  # without branches
+            edges[count] = pixel
+            count, before = count + np.uint64(mask[pixel] ^ before), mask[pixel]
     edges[count] = mask.size
     return int(count + before)
 
@@ -99,16 +104,16 @@ def find_blobs(
     blob of each run of the latest line), and `counts` (open blobs, runs, and the first line that is still needed).
     """
     pixels, found = lines.shape[2], 0
+    _fetch(lines.ctypes.data, bands, pixels * lines.itemsize)
     scores, edges, new_runs = np.empty(pixels, np.float32), np.empty(pixels + 2, np.int64), np.empty_like(runs)
     parents, numbers, kept = np.empty(blobs.size, np.int64), np.empty(blobs.size, np.int64), np.empty_like(blobs)
-    _fetch(lines.ctypes.data, bands, pixels * lines.itemsize)
     for at in range(lines.shape[0]):
         line, old_blobs, old_runs = first_line + at, counts[0], counts[1]
         mask = masks[line % masks.shape[0]]
         addresses[line % addresses.size] = lines[at].ctypes.data
-        _mark(lines[at], bands, weights, thresholds, stand_ins, scores, mask)
         if at + 1 < lines.shape[0]:
             _fetch(lines[at + 1].ctypes.data, bands, pixels * lines.itemsize)
+        _mark(lines[at], bands, weights, thresholds, stand_ins, scores, mask)
         for number in range(old_blobs):
             parents[number], numbers[number] = number, -1
         count = above = 0

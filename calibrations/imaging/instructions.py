@@ -10,6 +10,7 @@ from numba.extending import intrinsic as _intrinsic
 
 intrinsic: Callable[[Any], Any] = _intrinsic  # numba supplies the first argument, which its own types overlook
 TILE = 32  # pixels summed at once
+LINES_AT_ONCE = 6  # more than this evict each other from the cache
 CACHE_LINE_BYTES = 64
 
 
@@ -37,37 +38,51 @@ def prefetch(context: Any, address: Any) -> Any:
 
 
 @intrinsic
-def add_tiles(context: Any, sums: Any, lines: Any, masks: Any, like: Any, at: Any, ahead: Any, saturation: Any) -> Any:
-    """Adds to `sums` the TILE values that lie `at` bytes after each address in `lines`, where that line's mask is set.
+def add_tiles(
+    context: Any, sums: Any, lines: Any, masks: Any, like: Any, step: Any, ahead: Any, saturation: Any
+) -> Any:
+    """Adds to each row of `sums` the TILE values at each of LINES_AT_ONCE addresses, where that line's mask is set.
 
-    A column with a value that is not below saturation becomes NaN. Starts fetching the tiles `ahead` bytes further on.
+    The addresses move on by `step` bytes a row, and it starts fetching what lies at the addresses `ahead`.
+    A column with a value that is not below saturation becomes NaN.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        sums, lines, masks = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in range(3))
-        at, ahead, saturation = arguments[4:]
-        floats, flags = ir.VectorType(ir.FloatType(), TILE), ir.VectorType(ir.IntType(8), TILE)
-        values, whole = ir.VectorType(context.get_data_type(like.dtype), TILE), like.dtype != types.float32
-        tile_bytes, out = TILE * like.dtype.bitwidth // 8, builder.bitcast(sums.data, floats.as_pointer())
-        total = cgutils.alloca_once_value(builder, builder.load(out, align=1))
-        highest = cgutils.alloca_once_value(builder, values(None))
+        sums, lines, masks, ahead = (
+            context.make_array(signature.args[n])(context, builder, arguments[n]) for n in (0, 1, 2, 5)
+        )
+        step, saturation, whole = arguments[4], arguments[6], like.dtype != types.float32
+        floats, flags, values, wide = (
+            ir.VectorType(kind, TILE)
+            for kind in (ir.FloatType(), ir.IntType(8), context.get_data_type(like.dtype), ir.IntType(32))
+        )
+        tile_bytes = TILE * like.dtype.bitwidth // 8
 
-        def as_floats(vector: Any) -> Any:
-            return builder.uitofp(vector, floats) if whole else vector
+        def place(array: Any, kind: Any, at: Any) -> Any:
+            return builder.gep(builder.bitcast(array.data, kind.as_pointer()), [at])
 
-        with cgutils.for_range(builder, lines.nitems) as loop:
-            address = builder.add(builder.load(builder.gep(lines.data, [loop.index])), at)
-            for byte in *range(0, tile_bytes, CACHE_LINE_BYTES), tile_bytes - 1:
-                _prefetch(builder, builder.add(builder.add(address, ahead), ahead.type(byte)))
-            mask = builder.load(builder.gep(builder.bitcast(masks.data, flags.as_pointer()), [loop.index]), align=1)
-            read = builder.load(builder.inttoptr(address, values.as_pointer()), align=1)
-            read = builder.select(builder.icmp_unsigned("!=", mask, flags(None)), read, values(None))
-            higher = (builder.icmp_unsigned if whole else builder.fcmp_ordered)(">", read, top := builder.load(highest))
-            builder.store(builder.select(higher, read, top), highest)
-            builder.store(builder.fadd(builder.load(total), as_floats(read)), total)
+        numbers = [step.type(number) for number in range(LINES_AT_ONCE)]
+        starts, soon = ([builder.load(place(own, step.type, at)) for at in numbers] for own in (lines, ahead))
+        wanted = [
+            builder.icmp_unsigned("!=", builder.load(place(masks, flags, at), align=1), flags(None)) for at in numbers
+        ]
         limit = builder.insert_element(floats(None), saturation, ir.IntType(32)(0))
-        limit = builder.shuffle_vector(limit, limit, ir.VectorType(ir.IntType(32), TILE)(None))
-        sound = builder.fcmp_ordered("<", as_floats(builder.load(highest)), limit)
-        builder.store(builder.select(sound, builder.load(total), floats([float("nan")] * TILE)), out, align=1)
+        limit = builder.shuffle_vector(limit, limit, wide(None))
+        with cgutils.for_range(builder, builder.extract_value(sums.shape, 0)) as loop:
+            offset, out = builder.mul(loop.index, step), place(sums, floats, loop.index)
+            total, highest = wide(None) if whole else builder.load(out, align=1), values(None)
+            for start, later, mask in zip(starts, soon, wanted, strict=True):
+                for byte in *range(0, tile_bytes, CACHE_LINE_BYTES), tile_bytes - 1:
+                    _prefetch(builder, builder.add(builder.add(later, offset), step.type(byte)))
+                read = builder.load(builder.inttoptr(builder.add(start, offset), values.as_pointer()), align=1)
+                read = builder.select(mask, read, values(None))
+                higher = (builder.icmp_unsigned if whole else builder.fcmp_ordered)(">", read, highest)
+                highest = builder.select(higher, read, highest)
+                total = builder.add(total, builder.zext(read, wide)) if whole else builder.fadd(total, read)
+            if whole:
+                total = builder.fadd(builder.load(out, align=1), builder.sitofp(total, floats))
+                highest = builder.uitofp(highest, floats)
+            sound = builder.fcmp_ordered("<", highest, limit)
+            builder.store(builder.select(sound, total, floats([float("nan")] * TILE)), out, align=1)
 
-    return types.void(sums, lines, masks, like, types.int64, types.int64, types.float32), generate
+    return types.void(sums, lines, masks, like, types.int64, ahead, types.float32), generate

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from ..errors import InputError
@@ -16,6 +17,8 @@ from .settings import Segmenting
 from .shapes import OBJECT, shape_blobs
 from .spectra import mean_spectra
 
+Rows = NDArray[np.void]
+Array = NDArray[Any]
 STEP_LINES = 64  # lines taken at once, which bounds all scratch memory
 DTYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.float32))
 
@@ -48,6 +51,7 @@ class Segmenter:
         if not all(0 <= band < bands for band in settings.background.bands):
             raise InputError(f"the background rule reads bands {settings.background.bands}, and the camera has {bands}")
         self.use_bands(bands_read)
+        self._usual_area = float(settings.usual_area or np.inf)
         self.ring_lines = settings.max_lines + STEP_LINES + 1
         self._masks, self._addresses = (
             np.zeros((self.ring_lines, pixels), np.uint8),
@@ -81,21 +85,21 @@ class Segmenter:
 
     def push(self, lines: NDArray[Any], first_line: int | None = None) -> Objects:
         """Takes consecutive lines (lines, bands, pixels). Numbers skipped before them are lost lines."""
-        if lines.shape[1:] != self._shape or lines.dtype not in DTYPES:
+        if lines.shape[1:] != self._shape or (lines.dtype is not self._like.dtype and lines.dtype not in DTYPES):
             got = f"{lines.shape[1:]} in {lines.dtype}"
             raise InputError(f"expected lines of {self._shape} in uint8, uint16 or float32, and got {got}")
         if not lines.flags.carray:
             lines = lines.copy()
         first_line = (self.next_line or 0) if first_line is None else first_line
+        if first_line == self.next_line and lines.dtype is self._like.dtype and 0 < len(lines) <= STEP_LINES:
+            return self._step(lines, first_line, 0)
         found, status = [], Status.OK
         if len(lines) and (first_line != self.next_line or lines.dtype != self._like.dtype):
             status = Status.CUT if self.next_line is None else Status.GAP
             found.append(self.finish(status))
             self._like = np.empty(0, lines.dtype)
         for start in range(0, len(lines), STEP_LINES):
-            found.append(
-                self._step(lines[start : start + STEP_LINES], first_line + start, status if start == 0 else Status.OK)
-            )
+            found.append(self._step(lines[start : start + STEP_LINES], first_line + start, status.value * (start == 0)))
         return found[0] if len(found) == 1 else Objects.joined([self._none, *found])
 
     def finish(self, status: Status = Status.CUT) -> Objects:
@@ -116,31 +120,53 @@ class Segmenter:
             self._objects(self._ended[:0])
             self.finish()
 
-    def _step(self, lines: NDArray[Any], first_line: int, status: Status) -> Objects:
+    def _step(self, lines: NDArray[Any], first_line: int, status: int) -> Objects:
         settings = self._settings
-        count = find_blobs(
-            lines, first_line, status.value, *self._marking, settings.least_area, settings.max_lines,
-            self._masks, self._addresses, self._blobs, self._runs, self._counts, self._ended,
+        found = Objects._make(
+            _find_and_measure(
+                lines, first_line, status, *self._marking, settings.least_area, settings.max_lines, self._masks,
+                self._addresses, self._blobs, self._runs, self._counts, self._ended, self._usual_area, settings.trim,
+                self._dark, self._gain, *self._bands_read, self._saturation,
+            )
         )  # fmt: skip
         self.next_line = first_line + len(lines)
         self._held.append((self.next_line, lines))
-        found = self._objects(self._ended[:count]) if count else self._none
         while self._held and self._held[0][0] <= self._counts[2]:
             self._held.popleft()
         return found
 
     def _objects(self, blobs: NDArray[np.void]) -> Objects:
-        rows, masks = shape_blobs(blobs, self._masks, float(self._settings.usual_area or np.inf), self._settings.trim)
-        spectra = np.empty((len(rows), self._shape[0]), np.float32)
-        mean_spectra(
-            rows,
-            masks,
-            self._addresses,
-            self._like,
-            self._dark,
-            self._gain,
-            self._bands_read,
-            self._saturation,
-            spectra,
-        )
-        return Objects(rows, spectra)
+        found = _measure(
+            blobs, self._masks, self._addresses, self._like, self._usual_area, self._settings.trim,
+            self._dark, self._gain, *self._bands_read, self._saturation,
+        )  # fmt: skip
+        return Objects(*found)
+
+
+@njit(cache=True, nogil=True)
+def _measure(
+    blobs: Rows, masks: Array, addresses: Array, like: Array, usual_area: float, trim: int,
+    dark: Array, gain: Array, first_band: int, stop_band: int, saturation: np.float32,
+) -> tuple[Rows, Array]:  # fmt: skip
+    rows, own_masks = shape_blobs(blobs, masks, usual_area, trim)
+    spectra = np.empty((len(rows), gain.shape[0]), np.float32)
+    if len(rows):
+        mean_spectra(rows, own_masks, addresses, like, dark, gain, (first_band, stop_band), saturation, spectra)
+    return rows, spectra
+
+
+@njit(cache=True, nogil=True)
+def _find_and_measure(
+    lines: Array, first_line: int, status: int, bands: Array, weights: Array, thresholds: Array, stand_ins: Array,
+    least_area: int, max_lines: int, masks: Array, addresses: Array, blobs: Rows, runs: Array, counts: Array,
+    ended: Rows, usual_area: float, trim: int, dark: Array, gain: Array, first_band: int, stop_band: int,
+    saturation: np.float32,
+) -> tuple[Rows, Array]:  # fmt: skip
+    """One call for a block, since each call from Python costs as much as a line of bare belt."""
+    count = find_blobs(
+        lines, first_line, status, bands, weights, thresholds, stand_ins, least_area, max_lines,
+        masks, addresses, blobs, runs, counts, ended,
+    )  # fmt: skip
+    return _measure(
+        ended[:count], masks, addresses, lines.ravel(), usual_area, trim, dark, gain, first_band, stop_band, saturation
+    )

@@ -170,12 +170,36 @@ def _keep(
             out[column] = (own[column] == part) & (own_depths[column] >= least_depth)
 
 
+@helper
+def _take_whole(blob: np.void, masks: NDArray[np.uint8], found: np.void, kept: NDArray[np.uint8]) -> bool:
+    """Most blobs are one object, alone in their box. Measures it and keeps its mask in one pass, if this is one."""
+    columns = blob["right"] - blob["left"] + 1
+    area = line_sum = pixel_sum = 0
+    for row in range(blob["last"] - blob["first"] + 1):
+        mask, out, count = masks[(blob["first"] + row) % masks.shape[0]][blob["left"] :], kept[row * columns :], 0
+        for column in range(np.uint64(columns)):
+            out[column] = mask[column]
+            count, pixel_sum = count + mask[column], pixel_sum + mask[column] * np.int64(column + np.uint64(1))
+        area, line_sum = area + count, line_sum + count * (row + 1)
+    found["first"], found["last"], found["area"] = blob["first"], blob["last"], area
+    found["left"], found["right"], found["status"] = blob["left"], blob["right"], blob["status"]
+    found["line"], found["pixel"] = blob["first"] - 1 + line_sum / area, blob["left"] - 1 + pixel_sum / area
+    return bool(area == blob["area"])
+
+
 @njit(cache=True, nogil=True)
 def shape_blobs(blobs: Rows, masks: NDArray[np.uint8], usual_area: float, trim: int) -> tuple[Rows, NDArray[np.uint8]]:
     """The objects, and their masks one after another. `usual_area` is infinite where it is not known."""
     objects, kept = np.zeros(2 * blobs.size, OBJECT), np.empty(1024 * blobs.size, np.uint8)
     count = used = 0
     for blob in blobs:
+        box = (blob["last"] - blob["first"] + 1) * (blob["right"] - blob["left"] + 1)
+        plain = blob["inside"] >= 0 and blob["area"] <= SUSPECT_AREA * usual_area and not trim
+        has_room = count < objects.size and used + box <= kept.size
+        if plain and has_room and _take_whole(blob, masks, objects[count], kept[used:]):
+            objects[count]["mask_at"] = used
+            count, used = count + 1, used + box
+            continue
         width, parts = blob["right"] - blob["left"] + 3, 1
         image = depths = np.zeros(width * (blob["last"] - blob["first"] + 3) * (blob["inside"] >= 0), np.int32)
         if image.size:

@@ -26,8 +26,9 @@ from .reference_log import ReferenceLog
 
 FLUSH_NS = 1_000_000
 FLUSH_BYTES = 1 << 17  # a block this large is not worth copying into a larger one
+FULL_BYTES = 1 << 20
 FLUSH_ROWS = 4096
-QUEUED_BLOCKS = 200
+QUEUED_BLOCKS = 128
 RETRY_S = 0.02
 
 
@@ -51,7 +52,7 @@ class _Driver:
         self._descriptor: Descriptor | None = None
         self._setup = 0
         self._held: list[Scans] = []
-        self._held_bytes = self._held_rows = self._scans_sent = self._flushed_ns = 0
+        self._held_bytes = self._held_rows = self._scans_sent = self._flushed_ns = self._gather_until_ns = 0
         self._problem, self._ended, self._subscribed = "", False, False
         self._scans = process.counter("driver_scans", "Scans published.")
         self._reference_gauges = ReferenceGauges(process.registry, line.sensors[name].max_reference_age_s, self._live)
@@ -76,7 +77,10 @@ class _Driver:
 
     def _read(self, timeout_s: float) -> None:
         try:
-            found = self._sensor.read(0 if self._held else timeout_s)
+            gather_s = (self._gather_until_ns - time.monotonic_ns()) / 1e9
+            found = self._sensor.read(0 if self._held or gather_s > 0 else timeout_s)
+            if found is None and gather_s > 0:
+                time.sleep(gather_s)
         except EOFError:
             found, self._ended = None, True
         except OSError as error:
@@ -102,6 +106,8 @@ class _Driver:
             wait_ns = self._flushed_ns + FLUSH_NS - time.monotonic_ns()
             if self._held_bytes >= FLUSH_BYTES or self._held_rows >= FLUSH_ROWS or wait_ns < -FLUSH_NS:
                 self._flush()  # a full block, or a slow source
+                if wait_ns > 0 or (wait_ns > -FLUSH_NS and len(found.rows) > 1):  # a fast camera's lines go together
+                    self._gather_until_ns = self._flushed_ns + FLUSH_NS * (found.values.nbytes < FULL_BYTES)
             elif wait_ns > 0:
                 time.sleep(wait_ns / 1e9)  # a fast source: take all that it gathers in the meantime
         else:

@@ -1,5 +1,6 @@
 """What every process of a line does: hold its lock, log, serve metrics, say when it is ready, and stop when told."""
 
+import ctypes
 import gc
 import json
 import signal
@@ -37,6 +38,7 @@ DROP_REASONS = (
     "undescribed",
     "wrong_version",
 )
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Process:
@@ -103,6 +105,7 @@ class Process:
         gc.freeze()  # a full collection over all that was imported would take tens of milliseconds
         gc.set_threshold(USUAL_GC_THRESHOLD)  # it was raised for the start, and rare collections are long ones
         sys.setswitchinterval(2e-4)  # a scrape's thread holds up the loop for no longer than this
+        _keep_freed_blocks()
         notify(b"READY=1")
         self.log.info("ready", metrics=f"http://{self._metrics_address}/metrics")
 
@@ -112,3 +115,11 @@ class Process:
 
     def _stop(self, number: int, frame: object) -> None:
         self._stopping = True
+
+
+def _keep_freed_blocks() -> None:
+    """Or malloc gives each block's megabyte back to the system, and the next one faults it in page by page."""
+    libc = ctypes.CDLL(None)
+    libc.malloc_trim(0)  # what starting needed
+    libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 16 << 20)

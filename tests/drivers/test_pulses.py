@@ -107,4 +107,4 @@ def test_dense_pulses_all_fire_and_leave_the_core_mostly_free():
         outcomes += actuator.step(BELT, True)["outcome"].tolist()
         times_ns["now"] = max(times_ns["now"], actuator.due_ns)
     assert outcomes == [Outcome.FIRED] * 3334
-    assert 0.15 < times_ns["awake"] / times_ns["now"] < 0.25
+    assert 0.005 < times_ns["awake"] / times_ns["now"] < 0.05
