@@ -11,7 +11,7 @@ from .hops import through_two_hops
 from .point_model import fastest_peer, fitted
 from .running import highest_rate, run_line
 
-LATENCY_RATE, LATENCY_ITEMS, LATENCY_ROUNDS = 150, 450, 3
+LATENCY_RATE, LATENCY_ITEMS, LATENCY_ROUNDS = 150, 450, 5
 THROUGHPUT_LANES, THROUGHPUT_S = 10, 3
 
 

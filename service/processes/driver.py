@@ -93,7 +93,6 @@ class _Driver:
             if self._problem:
                 self._process.log.info("sensor found again")
             self._problem = ""
-        self._reference_log.review()
         if isinstance(found, Descriptor):
             self._flush()
             self._descriptor, self._setup = found, self._setup + 1
@@ -112,6 +111,7 @@ class _Driver:
                 time.sleep(wait_ns / 1e9)  # a fast source: take all that it gathers in the meantime
         else:
             self._flush()
+        self._reference_log.review()
 
     def _flush(self) -> None:
         if not self._held:

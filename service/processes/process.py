@@ -38,7 +38,7 @@ DROP_REASONS = (
     "undescribed",
     "wrong_version",
 )
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _PR_SET_TIMERSLACK = -1, -3, 29
 
 
 class Process:
@@ -105,7 +105,7 @@ class Process:
         gc.freeze()  # a full collection over all that was imported would take tens of milliseconds
         gc.set_threshold(USUAL_GC_THRESHOLD)  # it was raised for the start, and rare collections are long ones
         sys.setswitchinterval(2e-4)  # a scrape's thread holds up the loop for no longer than this
-        _keep_freed_blocks()
+        _tune_libc()
         notify(b"READY=1")
         self.log.info("ready", metrics=f"http://{self._metrics_address}/metrics")
 
@@ -117,9 +117,10 @@ class Process:
         self._stopping = True
 
 
-def _keep_freed_blocks() -> None:
-    """Or malloc gives each block's megabyte back to the system, and the next one faults it in page by page."""
+def _tune_libc() -> None:
     libc = ctypes.CDLL(None)
+    libc.prctl(_PR_SET_TIMERSLACK, 1000)  # ns. By default every sleep may end 50 µs late
     libc.malloc_trim(0)  # what starting needed
+    # Or malloc gives each block's megabyte back to the system, and the next one faults it in page by page.
     libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
     libc.mallopt(_M_TRIM_THRESHOLD, 16 << 20)

@@ -26,7 +26,7 @@ from ..wire import BadMessageError, Message
 from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, count_by_name, joined
 from .process import Process
 
-QUEUED_BLOCKS = 2000
+QUEUED_BLOCKS = 500
 PUBLISH_NS = 100_000_000  # health, unless it changes, and metrics
 SLACK_BUCKETS_S = (0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 ERROR_BUCKETS_S = (5e-6, 1e-5, 2.5e-5, *LATENCY_BUCKETS_S[:-3])
