@@ -6,7 +6,7 @@ import json
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ("accuracy", "actuation", "faults", "point", "line", "linescan", "console", "methods", "training")
+NAMES = ("point", "line", "linescan", "console", "actuation", "faults", "everyday", "training", "accuracy", "methods")
 
 
 def main() -> None:

@@ -56,6 +56,7 @@ class SimulatedLine:
         self.workers = {name: Worker(line, name) for name in line.sensors}
         self.actuators = simulated_actuators(line, self.plant, tracker, self.clock_ns, cable)
         self.sink = Sink(line, self.actuators, tracker, "simulated")
+        self.lost_neighbours = 0
         self.outcomes, self._queued, self._described = Counter(), [], {}
 
     def clock_ns(self):
@@ -107,6 +108,7 @@ class SimulatedLine:
         if ticked:
             self.sink.review_health(self.now_ns)
         self.sink.step(self.now_ns)
+        self.lost_neighbours += self.sink.take_lost_neighbours(self.now_ns) if ticked else 0
         for block in self.sink.settled() if ticked else ():
             self.plant.hear(block.rows, decided=False)
             self.outcomes.update(OUTCOME_NAMES[outcome] for outcome in block.rows["outcome"].tolist())

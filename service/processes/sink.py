@@ -73,6 +73,7 @@ class _Loop:
         self._lost = process.counter(
             "sink_lost_items", "Items that a worker sent and the sink did not take.", sensor=line.sensors
         )
+        self._neighbours = process.counter("sink_lost_neighbours", "Good seeds under a pulse meant for another.")
         self._healthy = process.gauge("healthy", "1 while the line can be trusted to sort.")
         self._speed = process.gauge("belt_speed_meters_per_second", "As the sink tracks it.")
         self._actuator_up = process.gauge("actuator_up", "1 while the PLC or output module answers.", "actuator")
@@ -177,6 +178,7 @@ class _Loop:
         return {"run": run, "previous_run": self._previous_run} | held
 
     def _update_metrics(self) -> None:
+        self._neighbours.inc(self._sink.take_lost_neighbours(time.monotonic_ns()))
         self._healthy.set(not self._sink.problems)
         self._speed.set(self._sink.tracker.motion(time.monotonic_ns()).speed_mm_s / 1e3)
         for name, actuator in self._sink.actuators.items():

@@ -16,6 +16,7 @@ from ..linefile.line import Line
 from ..wire import GRADES, ITEM, NO_GRADE, BadMessageError, Message
 from .aiming import Aim
 from .health import Health
+from .neighbours import Neighbours
 from .tracking import Tracker
 from .triggers import TriggerWatch
 from .valves import ValveLimits
@@ -32,6 +33,7 @@ class Sink:
         self.health, self._aim = Health(line.sensors, line.health_ms), Aim(line)
         banks = [outlet.nozzles for outlet in line.outlets.values() if outlet.nozzles]  # the only outlet, if any
         self._valves = ValveLimits(banks[0], line.belt.speed_m_s) if banks else None
+        self._neighbours = Neighbours(line, self._valves) if self._valves else None
         self._ring = np.zeros(MAX_IN_FLIGHT, REPORT)
         self._triggers = TriggerWatch(line)
         self._blocks: deque[Message] = deque()
@@ -90,6 +92,10 @@ class Sink:
             self.problems.append("the belt's position is not known")
         self.problems += [f"actuator {name}: {each.problem}" for name, each in self.actuators.items() if each.problem]
 
+    def take_lost_neighbours(self, now_ns: int) -> int:
+        """Good seeds that have been blown out with another since the last call. Call it every so often."""
+        return self._neighbours.take_count(self.tracker.motion(now_ns).position_at(now_ns)) if self._neighbours else 0
+
     def settled(self, stopping: bool = False) -> Iterator[Message]:
         """The oldest blocks, once each of their items has its outcome."""
         while stopping and self._unplaced:
@@ -105,6 +111,8 @@ class Sink:
             all_orders, untracked, repeats = self._aim.orders(
                 block.header["sensor"], block.rows, positions_mm, motion, now_ns, first_number
             )
+            if self._neighbours:
+                self._neighbours.add(block.header["sensor"], block.rows, positions_mm)
             self.health.count_repeats(len(block.rows), repeats, now_ns)
             if untracked:
                 self.health.fault(

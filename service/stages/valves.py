@@ -22,6 +22,11 @@ class ValveLimits:
         """Books each order whole or not at all, and says which."""
         return _admit(orders, *self._limits, self._booked, self._open, self._cells)
 
+    def is_booked(self, positions_mm: NDArray[np.float64], nozzles: NDArray[np.float64]) -> NDArray[np.bool_]:
+        cells = np.floor(positions_mm / self._limits[0]).astype(np.int64)
+        places = cells % KEPT_CELLS
+        return np.asarray((self._cells[places] == cells) & (self._booked[nozzles.astype(np.intp), places] > 0))
+
 
 @njit(cache=True)
 def _admit(

@@ -48,9 +48,9 @@ def test_the_belt_catches_nozzles_that_are_not_where_the_file_says(seed_belt):
 
 
 def test_wide_nozzles_lose_more_good_seed(seed_belt):
-    narrow, wide = (
-        seed_belt(outlets=nozzles(count=count, pitch_mm=64 / count, first_mm=32 / count)).run() for count in (16, 2)
-    )
+    lines = [seed_belt(outlets=nozzles(count=count, pitch_mm=64 / count, first_mm=32 / count)) for count in (16, 2)]
+    narrow, wide = (line.run() for line in lines)
+    assert lines[1].lost_neighbours == pytest.approx(wide["defaulted"]["neighbour"], rel=0.1)
     assert_sound(wide, FED)
     assert narrow["defaulted"].get("neighbour", 0) < 10 < 40 < wide["defaulted"]["neighbour"]
 
