@@ -11,7 +11,7 @@ _Result = TypeVar("_Result")
 
 
 def on_one_thread(work: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Its matrices are small. BLAS threads spin between calls, which on a busy host made it ten times slower."""
+    """Its matrices are small. BLAS threads spin between calls, which on a busy host is over ten times slower."""
 
     @wraps(work)
     def limited(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:

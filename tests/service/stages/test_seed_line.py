@@ -4,6 +4,7 @@ import pytest
 
 from bench.simulated_time import SimulatedLine
 from sortline.drivers.sensor import ScanFlag, Scans
+from sortline.service.faults.plant import dimmed
 from sortline.service.linefile.reading import read_line
 from sortline.service.stages import camera
 from tests.lines import assert_sound, merged
@@ -79,3 +80,16 @@ def test_no_seed_slips_through_lost_lines(seed_belt, lines, spoiled):
 def test_nothing_is_left_to_compile_once_the_worker_is_ready(seed_belt):
     seed_belt().run()
     assert [len(kernel.signatures) for kernel in (camera._next_run, camera._remember, camera._place)] == [1] * 3
+
+
+def test_a_lamp_that_fades_drops_health_before_seeds_pass_unseen(seed_belt):
+    def fade(scans, now_ns):
+        level = min(1, max(0.1, 3 - (now_ns - started_ns) / 1e9))
+        return Scans(scans.rows, dimmed(line.plant.cargoes["camera"].descriptor(now_ns), scans, level))
+
+    line = seed_belt()
+    line.meddle, started_ns = fade, line.now_ns
+    score = line.run()
+    assert_sound(score, FED)
+    assert score["as_graded"] > 30 and score["escaped"]["line_down"] > 100
+    assert "the lamp is failing" in line.workers["camera"].problem(line.workers["camera"].progress()["scanned_ns"])
