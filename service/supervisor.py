@@ -86,6 +86,17 @@ class Supervisor:
                 message = f"the {name} process stopped with status {status}, so the line was stopped"
                 raise InputError(message) if status == 2 else ChildProcessError(message)
 
+    def revive_console(self) -> str | None:
+        """Starts a dead console again, which then catches up from the sink. Says what happened, if anything."""
+        if "console" not in self.processes or self.processes["console"].poll() is None:
+            return None
+        try:
+            self.start("console")
+        except (InputError, ChildProcessError):
+            del self.processes["console"]
+            return "The console stopped and cannot start. Sorting goes on without the ledger and the page."
+        return "The console stopped, and was started again."
+
     def __exit__(self, *error: object) -> None:
         # The sink first, so that outputs go off at once and with the belt still there. The console hears it out.
         for role in "sink", "driver", ("worker", "belt"), "console":

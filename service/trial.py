@@ -61,6 +61,8 @@ def run_trial(
                 if time.monotonic() >= refresh_s:
                     refresh_s = time.monotonic() + REFRESH_S
                     supervisor.check()
+                    if news := supervisor.revive_console():
+                        console.print(news)
                     if console.is_terminal:
                         live.update(Group(tally.live(client.health), "", page), refresh=True)
             supervisor.check()

@@ -20,6 +20,7 @@ from ..wire import ITEM
 from . import words
 from .columns import ESTIMATE, PROBABILITY, unpack
 from .log import calibration_names, grades_of
+from .reading import as_stored
 from .store import Database, opened
 
 
@@ -40,7 +41,7 @@ def _matches(database: Database, lane: int, item: int, lot: str | None) -> Itera
         " WHERE :item BETWEEN spans.lowest_item AND spans.highest_item AND coalesce(lot = :lot, 1)"
         " AND EXISTS (SELECT 1 FROM counts WHERE counts.span = spans.id AND lane = :lane)"
         " AND :item BETWEEN chunks.lowest_item AND chunks.highest_item ORDER BY 1 DESC",
-        {"item": item, "lane": lane, "lot": lot},
+        {"item": item, "lane": lane, "lot": lot and as_stored(lot)},
     ).fetchall():
         legend = json.loads(packed_legend)
         for stored in database.execute("SELECT columns, items FROM chunks WHERE id = ?", (chunk,)).fetchall():

@@ -13,7 +13,7 @@ from sortline.calibrations.tables.write import band_names
 
 from ..linefile.line import Line
 from .batch import Entry, log_changes
-from .lab_sheet import DESCRIBING, read_sheet
+from .lab_sheet import DESCRIBING, is_number, read_sheet
 from .store import Database, opened
 
 
@@ -41,9 +41,11 @@ def take_values(line: Line, path: Path, number_column: str | None, source: str) 
     """All of the file, or nothing. An empty cell leaves an earlier value as it is."""
     with opened(line) as database:
         numbers = {sample["number"] for sample in _samples(database)}
+        stored = [(name.casefold(), value) for name, value in database.execute("SELECT name, value FROM lab_values")]
+    quantities = {name for name, _ in stored} - {name for name, value in stored if not is_number(value)}
     if not numbers:
         raise InputError(f"{line.path}: its ledger has no samples yet. Get some with `sortline lab divert`")
-    values = read_sheet(path, number_column, numbers)
+    values = read_sheet(path, number_column, numbers, quantities)
     with opened(line, write=True) as database, database:
         replaced = []
         for number, name, value in values:

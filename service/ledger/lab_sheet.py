@@ -1,7 +1,7 @@
 """Reads a lab's table: a row a sample, with its number and its values."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 from unicodedata import normalize
@@ -18,7 +18,9 @@ _SAMPLE_NUMBER = re.compile(r"['#]?\s*(\d{1,9})(?:[.,]0{1,2})?")
 Value = tuple[int, str, str]  # a sample's number, a column's name, and the value as plain text
 
 
-def read_sheet(path: Path, number_column: str | None, numbers: Collection[int]) -> list[Value]:
+def read_sheet(
+    path: Path, number_column: str | None, numbers: Collection[int], quantities: Container[str] = ()
+) -> list[Value]:
     source, header, place, body = _locate(path, number_column)
     names = [_clean(cell) for cell in header.cells()]
     if len(names) > MAX_COLUMNS and any(names[MAX_COLUMNS:]):
@@ -44,7 +46,7 @@ def read_sheet(path: Path, number_column: str | None, numbers: Collection[int]) 
             if not name or name.casefold() in seen or len(name) > MAX_TEXT:
                 raise InputError(f"{source}, line {header.line}: give column {column + 1} a short name of its own")
             seen.add(name.casefold())
-            values += _column(source, name, filled, marks)
+            values += _column(source, name, filled, marks, name.casefold() in quantities)
     if not values:
         raise InputError(f"{source} has no lab values: add a named column of them beside {names[place]!r}")
     return values
@@ -62,6 +64,9 @@ def _locate(path: Path, number_column: str | None) -> tuple[str, Row, int, list[
         ]
         if headers:
             at, places = headers[-1] if rows[headers[-1][0]].text != rows[headers[0][0]].text else headers[0]
+            above = (row.cells()[headers[0][1][0] :][:1] for row in rows[headers[0][0] + 1 : at])
+            if any(_SAMPLE_NUMBER.fullmatch(_clean(cell)) for cells in above for cell in cells):
+                raise InputError(f"{source}, line {rows[at].line}: a second table starts here. Give each its own file")
             if len(places) > 1:
                 raise InputError(f"{source}, line {rows[at].line}: which column has the numbers? Name it with --number")
             found.append((source, rows[at], places[0], [row for row in rows[at + 1 :] if row.text != rows[at].text]))
@@ -75,11 +80,13 @@ def _locate(path: Path, number_column: str | None) -> tuple[str, Row, int, list[
     return found[0]
 
 
-def _column(source: str, name: str, filled: dict[int, tuple[int, str]], marks: str) -> Iterator[Value]:
-    """Where most cells are numbers, all must be. Any other column is text, such as a class or a note."""
+def _column(
+    source: str, name: str, filled: dict[int, tuple[int, str]], marks: str, was_quantity: bool
+) -> Iterator[Value]:
+    """Where most cells are numbers, or were before, all must be. Any other column is text, such as a class."""
     known = [text for _, text in filled.values() if not is_missing(text)]
     marks = decimal_marks(known) or marks
-    is_quantity = 2 * sum(map(_is_number, known)) >= len(known)
+    is_quantity = was_quantity or 2 * sum(map(is_number, known)) >= len(known)
     for number, (line, text) in filled.items():
         if is_quantity:
             try:
@@ -93,7 +100,7 @@ def _column(source: str, name: str, filled: dict[int, tuple[int, str]], marks: s
             yield number, name, text
 
 
-def _is_number(text: str) -> bool:
+def is_number(text: str) -> bool:
     for marks in ".,":
         with suppress(ValueError):
             parse_number(text, marks)

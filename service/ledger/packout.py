@@ -12,7 +12,7 @@ from ..stages.shadow import SUFFIX
 from .batch import Gap
 from .histogram import Histogram
 from .log import grades_of
-from .reading import spans_of
+from .reading import as_stored, spans_of
 from .store import Database, opened
 
 NO_GRADE = "no grade"
@@ -64,7 +64,7 @@ def pack_out(line: Line, name: str) -> PackOut:
     with opened(line) as database:
         database.execute("BEGIN")  # so that the figures agree with each other while the lot grows
         spans = spans_of(database, name)
-        found = PackOut(name, min(s["first_unix_ns"] for s in spans), max(s["last_unix_ns"] for s in spans))
+        found = PackOut(as_stored(name), min(s["first_unix_ns"] for s in spans), max(s["last_unix_ns"] for s in spans))
         for span in spans:
             _add_span(found, span)
         _add_counts(found, database)
@@ -117,9 +117,11 @@ def _add_counts(found: PackOut, database: Database) -> None:
 
 def _add_gaps(found: PackOut, database: Database) -> None:
     for row in database.execute(
-        "SELECT from_unix_ns, to_unix_ns, items, cause FROM gaps WHERE to_unix_ns >= ? AND from_unix_ns <= ? AND EXISTS"
-        " (SELECT 1 FROM spans WHERE lot = ? AND first_unix_ns <= to_unix_ns AND last_unix_ns >= from_unix_ns)",
-        (found.first_unix_ns, found.last_unix_ns, found.lot),
+        # A lot begins with its change, which may lie in a gap before its first stored item.
+        "SELECT from_unix_ns, to_unix_ns, items, cause FROM gaps WHERE EXISTS (SELECT 1 FROM spans WHERE lot = ?"
+        " AND last_unix_ns >= from_unix_ns AND (first_unix_ns <= to_unix_ns OR EXISTS"
+        " (SELECT 1 FROM changes WHERE changes.change = spans.change AND unix_ns <= to_unix_ns)))",
+        (found.lot,),
     ):
         found.gap_count += 1
         found.gap_items += row["items"] or 0

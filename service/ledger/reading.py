@@ -23,10 +23,14 @@ class Chunk(NamedTuple):
     columns: Columns
 
 
+def as_stored(lot: str) -> str:
+    """A command line may hold spaces around a name, and bytes that are no text."""
+    return lot.encode(errors="replace").decode().strip()
+
+
 def spans_of(database: Database, lot: str) -> list[sqlite3.Row]:
     """Raises if there is no such lot."""
-    # A command line may hold bytes that are no text.
-    wanted = lot.encode(errors="replace").decode()
+    wanted = as_stored(lot)
     if spans := database.execute("SELECT * FROM spans WHERE lot = ? ORDER BY id", (wanted,)).fetchall():
         return spans
     newest = database.execute("SELECT lot FROM spans GROUP BY lot ORDER BY max(id) DESC LIMIT 5").fetchall()
@@ -38,7 +42,7 @@ def chunks_of(database: Database, lot: str) -> Iterator[Chunk]:
     """In the order of writing, up to the moment of the call. Raises at once if it has none."""
     listed = database.execute(
         "SELECT chunks.id, span FROM spans JOIN chunks ON span = spans.id WHERE lot = ? ORDER BY 1",
-        (lot.encode(errors="replace").decode(),),
+        (as_stored(lot),),
     ).fetchall()
     spans = {span["id"]: (span["sensor"], json.loads(span["legend"])) for span in spans_of(database, lot)}
     if not listed:

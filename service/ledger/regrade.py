@@ -24,7 +24,7 @@ from ..stages.program import Loaded, Program
 from ..wire import ITEM, NO_GRADE
 from .columns import ESTIMATE, unpack
 from .log import grades_of
-from .reading import chunks_of, spans_of
+from .reading import as_stored, chunks_of, spans_of
 from .store import Database, opened
 from .words import lot_title
 
@@ -90,7 +90,7 @@ def _from_estimates(
 def _from_spectra(
     line: Line, database: Database, lot: str, grades: Sequence[GradeKeys] | None, new: Sequence[Loaded]
 ) -> Iterator[tuple[Grades, Grades]]:
-    listed = database.execute("SELECT id FROM spectra WHERE lot = ? ORDER BY id", (lot,)).fetchall()
+    listed = database.execute("SELECT id FROM spectra WHERE lot = ? ORDER BY id", (as_stored(lot),)).fetchall()
     if not listed:
         raise InputError(
             f"the ledger has no spectra of lot {lot_title(lot)}, so only --rules can regrade it. "
@@ -116,7 +116,8 @@ def _from_spectra(
 def _program(line: Line, legend: dict[str, Any], grades: Sequence[GradeKeys], new: Sequence[Loaded]) -> Program:
     """The workers' host has the calibrations that ran. Elsewhere, the rules tell if one is lacking."""
     paths = [stored_calibration(line, fingerprint) for fingerprint in legend["calibrations"]]
-    program = Program(tuple(Loaded.read(path) for path in paths if path.exists()), tuple(grades))
+    anywhere = tuple(grade.model_copy(update={"outlet": line.default_outlet}) for grade in grades)  # nothing fires
+    program = Program(tuple(Loaded.read(path) for path in paths if path.exists()), anywhere)
     return replace(program, calibrations=program.calibrations_with(new))
 
 

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
+from itertools import chain
 from urllib.parse import quote
 
 from flask import Flask, Response, jsonify, request
@@ -97,7 +98,10 @@ def make_app(line: Line, guard: Guard, actions: Actions, glance: Callable[[], Re
     @app.get("/lot/csv")
     def csv() -> Response:
         name = request.args["name"]
-        return in_turn(lambda: Response(lot_csv(line, name), mimetype="text/csv", headers=_attachment(name)))
+        mark = ["\ufeff"]  # or Excel garbles names
+        return in_turn(
+            lambda: Response(chain(mark, lot_csv(line, name)), mimetype="text/csv", headers=_attachment(name))
+        )
 
     return app
 

@@ -43,7 +43,7 @@ def test_the_ledger_has_each_item_once_through_a_kill_and_a_full_disk(line_file,
             sortline("ctl", path, "lot", "unseen")
             sort_on("unseen")
             sortline("ctl", path, "lot", "last")
-            supervisor.start("console")
+            assert "started again" in supervisor.revive_console() and not supervisor.revive_console()
             wait_for(lambda: len(lots(line)) == 3)
             limit_files(0)
             assert "not being written" in wait_for(lambda: ask(line, "console", "status")["problem"])

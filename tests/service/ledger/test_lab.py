@@ -191,9 +191,11 @@ def test_lab_values_come_from_a_workbook_with_any_name_for_the_numbers(tmp_path)
         ("sample,brix\n1,7,5\n", "more cells than the header"),
         ("sample,brix,Brix\n1,7,8\n", "column 3 a short name of its own"),
         ("sample,brix\n1,\n", "has no lab values"),
+        ("sample,dm\n1,11\n\nsample,vitc\n3,20\n", "line 4: a second table"),
+        ("sample,Acid\n3,<0.5\n", "'<0.5' is not a number"),
     ],
 )
 def test_doubtful_lab_values_are_refused_with_the_cause(text, cause, tmp_path):
     (tmp_path / "lab.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_sheet(tmp_path / "lab.csv", None, {1, 2, 3})
+        read_sheet(tmp_path / "lab.csv", None, {1, 2, 3}, quantities={"acid"})

@@ -18,6 +18,7 @@ from sortline.drivers.sensor import Descriptor
 from sortline.service import wire
 from sortline.service.ledger.history import History
 from sortline.service.ledger.lots import lot_csv
+from sortline.service.ledger.store import opened
 from sortline.service.linefile.reading import read_line
 from sortline.service.programs import Programs
 from sortline.service.stages.plan import Plan
@@ -104,6 +105,8 @@ def test_regrading_gives_what_the_line_would_have(lot, sortline, tomatoes, tmp_p
     assert regrade("--rules", "red.toml")["would_be"]["red"] == (is_red & (lot.grades != ""))[1:].sum() > 0
     assert "no calibration gives 'ripeness'" in regrade("--rules", "red.toml", name="", status=2)
 
+    (tmp_path / "draft.toml").write_text(tomli_w.dumps({"grades": [{"name": "all", "outlet": "not built yet"}]}))
+    assert regrade("--calibration", "tomato.cal", "--rules", "draft.toml")["would_be"]["all"] > 150
     assert not regrade("--calibration", "tomato.cal")["moves"]
     table = tomatoes(150)
     table.columns["ssc"] += 1
@@ -115,6 +118,15 @@ def test_regrading_gives_what_the_line_would_have(lot, sortline, tomatoes, tmp_p
     assert found["would_be"]["premium"] > found["was"]["premium"]
     assert "no spectra of the rest" in sortline("regrade", lot.line.path, LOT, "--calibration", "high.cal").out
     assert "spectra on" in regrade("--calibration", "high.cal", name="", status=2)
+
+
+def test_a_lot_that_began_during_a_gap_shows_the_gap(lot, sortline):
+    with opened(lot.line, write=True) as database, database:
+        database.execute("UPDATE spans SET change = 'c' WHERE lot = ?", (LOT,))
+        database.execute("INSERT INTO changes VALUES (99, 'worker.nir', 'c', ?, '', '', '', '')", (START_NS - 50,))
+        for first_ns in START_NS - 300, START_NS - 100:
+            database.execute("INSERT INTO gaps VALUES (NULL, ?, ?, 7, '')", (first_ns, first_ns + 90))
+    assert json.loads(sortline("lot", lot.line.path, f"{LOT} ", "--json").out)["gap_items"] == 7
 
 
 def test_an_item_is_explained(lot, sortline):

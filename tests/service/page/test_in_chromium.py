@@ -152,6 +152,7 @@ def test_a_lot_needs_the_secret_and_its_name_stays_text(fruit, page):
     with page.expect_download() as download:
         row.get_by_text("CSV").tap()
     assert re.fullmatch(r"lot-[\w-]+Müller_7_\.csv", download.value.suggested_filename)
+    assert Path(download.value.path()).read_bytes().startswith(b"\xef\xbb\xbftime,")
     rows = list(csv.DictReader(io.StringIO(Path(download.value.path()).read_text("utf-8-sig"))))
     assert {row["lot"] for row in rows} == {f"'{LOT}"}
     with page.expect_popup() as report:
