@@ -95,7 +95,8 @@ def test_a_cube_from_a_gige_camera_is_graded_and_ejected(line_file, tmp_path, li
         assert (row["outcome"] == Outcome.PASSED) == (moisture_pct < wet)
         if row["outcome"] == Outcome.FIRED:  # the fake's rate wavers on a busy host, so its time is only rough
             nozzle, scanned_ns = round((across_mm - 2) / 4), row["scanned_ns"]
-            assert any(was_on(writes, nozzle, scanned_ns + after_ms * 10**6) for after_ms in range(600, 3000, 20))
+            # By the writes themselves, since the stop cuts the last pulse short.
+            assert any(own == nozzle and on and 6e8 < when_ns - scanned_ns < 3e9 for when_ns, own, on in writes)
     assert (HEALTH_COIL, 1) in {write[1:] for write in writes} and not any(last_levels(libmodbus).values())
 
 
