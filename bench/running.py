@@ -10,9 +10,9 @@ import numpy as np
 import tomli_w
 
 from sortline.calibrations.status import Status
+from sortline.drivers.rows import joined
 from sortline.service.client import Client
 from sortline.service.linefile.reading import read_line
-from sortline.service.processes.metrics import joined
 from sortline.service.supervisor import Supervisor
 
 

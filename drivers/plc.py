@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .actuator import NO_REPORTS, ORDER, REBASE_MM, REPORT, Gate, Motion, Outcome
+from .rows import joined
 
 Rows = NDArray[np.void]
 _Counts = TypeVar("_Counts", int, NDArray[np.float64])
@@ -60,6 +61,14 @@ def from_registers(values: Sequence[int], dtype: np.dtype[np.void]) -> Rows:
     return np.array(values, ">u2").view(dtype)
 
 
+def read_status(link: Registers) -> list[int]:
+    """The fields of STATUS after its version."""
+    version, *fields = from_registers(link.read_registers(STATUS_ADDRESS, STATUS.itemsize // 2), STATUS).item()
+    if version != MAP_VERSION:
+        raise OSError(f"the PLC has version {version} of the register map, and sortline speaks {MAP_VERSION}")
+    return fields
+
+
 class PlcActuator:
     """`on_reading(stamp_ns, position_mm, count)` hears where the belt is. With `cups`, a count is a whole cup."""
 
@@ -93,7 +102,7 @@ class PlcActuator:
         return bool(len(self._queued))
 
     def submit(self, orders: Rows) -> None:
-        self._waiting, self.due_ns = _joined(self._waiting, orders), 0
+        self._waiting, self.due_ns = joined([self._waiting, orders]), 0
 
     def step(self, motion: Motion, healthy: bool) -> Rows:
         now_ns, state = self._clock_ns(), HEALTHY if healthy else UNHEALTHY
@@ -157,11 +166,8 @@ class PlcActuator:
 
     def _read(self) -> None:
         asked_ns = self._clock_ns()
-        values = self._link.read_registers(STATUS_ADDRESS, STATUS.itemsize // 2)
+        epoch, count, acknowledged, refused, echo = read_status(self._link)
         answered_ns = self._clock_ns()
-        version, epoch, count, acknowledged, refused, echo = from_registers(values, STATUS).item()
-        if version != MAP_VERSION:
-            raise OSError(f"the PLC has version {version} of the register map, and sortline speaks {MAP_VERSION}")
         if echo != self._echo or (self._epoch is None and echo == self._heartbeat):
             self._echo, self._echoed_ns = echo, answered_ns
         if self._epoch is None and echo != self._heartbeat:
@@ -179,7 +185,7 @@ class PlcActuator:
             taken = refused >> np.arange(len(self._sent)) & 1 == 0
             self._report(self._sent[~taken], Outcome.LATE)
             self._queued, self._sent, self._sequence = (
-                _joined(self._queued, self._sent[taken]),
+                joined([self._queued, self._sent[taken]]),
                 self._sent[:0],
                 acknowledged,
             )
@@ -199,7 +205,3 @@ class PlcActuator:
             reports = np.empty(len(orders), REPORT)
             reports["item"], reports["error_us"], reports["outcome"] = orders["item"], np.nan, outcome
             self._reports.append(reports.tobytes())
-
-
-def _joined(first: Rows, second: Rows) -> Rows:
-    return np.frombuffer(first.tobytes() + second.tobytes(), ORDER)

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,4 +31,4 @@ def predict(
         while name in results or name in columns:  # such as a `status` column of the table's own
             name += "_input"
         columns[name] = cells
-    write_csv(columns | results, typer.get_text_stream("stdout", encoding="utf-8"))
+    write_csv(columns | results, sys.stdout)

@@ -1,6 +1,7 @@
 """What the upkeep commands print."""
 
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def show_selection(table: Table, selection: Selection) -> None:
         while name in columns:
             name += "_input"
         columns[name] = cells
-    write_csv(columns, typer.get_text_stream("stdout", encoding="utf-8"))
+    write_csv(columns, sys.stdout)
 
 
 def show_validation(validation: Validation, out: Path | None, page: Path | None, as_json: bool) -> None:

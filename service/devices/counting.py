@@ -58,12 +58,11 @@ class Counted:
         while not self._closing.wait(plc.POLL_NS / 1e9):
             asked_ns = time.monotonic_ns()
             try:
-                values = self._link.read_registers(plc.STATUS_ADDRESS, plc.STATUS.itemsize // 2)
+                epoch, count, *_ = plc.read_status(self._link)
             except OSError as error:
                 self.problem = str(error)
                 continue
             answered_ns, self.problem = time.monotonic_ns(), ""
-            epoch, count = plc.from_registers(values, plc.STATUS)[["epoch", "count"]].item()
             position += plc.counts_between(position, count)
             if epoch != last_epoch:  # the count may have started again, so the tracker must see a leap
                 position, last_epoch = count + COUNTS * (3 if position < 2 * COUNTS else 0), epoch

@@ -11,9 +11,9 @@ import numpy as np
 
 from sortline.calibrations.status import STATUS_NAMES, Status
 from sortline.drivers.actuator import OUTCOME_NAMES, Outcome
+from sortline.drivers.rows import joined
 
 from ..client import Block
-from ..processes.metrics import joined
 from ..wire import NO_GRADE, Message
 from .columns import ESTIMATE, PROBABILITY, Columns, pack
 from .histogram import Histogram

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from sortline.calibrations.status import STATUS_NAMES
 from sortline.drivers.actuator import OUTCOME_NAMES, Outcome
+from sortline.drivers.rows import joined
 
 from ..client import Block
 from ..linefile.line import Line
-from ..processes.metrics import joined
 from ..stages.shadow import SUFFIX
 from .alarms import reason_in_words
 

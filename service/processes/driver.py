@@ -7,6 +7,7 @@ import numpy as np
 import zmq
 
 from sortline.drivers.references import Referenced
+from sortline.drivers.rows import joined
 from sortline.drivers.sensor import Descriptor, Scans, Sensor
 
 from .. import wire
@@ -19,7 +20,6 @@ from ..linefile.line import Line
 from ..sequence import Numbering
 from ..sockets import frames_endpoint, open_socket, readable, send
 from ..stages.health import HEARTBEAT_NS
-from .metrics import joined
 from .process import Process
 from .reference_gauges import ReferenceGauges
 from .reference_log import ReferenceLog

@@ -87,8 +87,3 @@ def count_by_name(counter: Counter, sensor: str, numbers: NDArray[Any], names: S
     for name, count in zip(names, np.bincount(numbers).tolist(), strict=False):
         if name and count:
             counter.labels(sensor, name).inc(count)
-
-
-def joined(blocks: Sequence[NDArray[np.void]]) -> NDArray[np.void]:
-    """Many times faster than np.concatenate, which copies rows field by field."""
-    return np.frombuffer(bytearray().join([block.tobytes() for block in blocks]), blocks[0].dtype)

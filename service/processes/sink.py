@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sortline.calibrations.errors import InputError
 from sortline.drivers.actuator import OUTCOME_NAMES, Actuator
+from sortline.drivers.rows import joined
 
 from .. import wire
 from ..control import Control, Reply
@@ -23,7 +24,7 @@ from ..stages.health import HEARTBEAT_NS
 from ..stages.sink import Sink
 from ..stages.tracking import tracker_for
 from ..wire import BadMessageError, Message
-from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, count_by_name, joined
+from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, count_by_name
 from .process import Process
 
 QUEUED_BLOCKS = 500

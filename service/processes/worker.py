@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from sortline.calibrations.errors import InputError
+from sortline.drivers.rows import joined
 from sortline.drivers.sensor import Descriptor
 
 from .. import wire
@@ -25,7 +26,7 @@ from ..stages.plan import Plan
 from ..stages.worker import Worker
 from ..wire import BadMessageError, Message
 from .changes import Changes
-from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts, joined
+from .metrics import LATENCY_BUCKETS_S, BlockHistogram, ItemCounts
 from .process import Process
 from .taps import Taps
 

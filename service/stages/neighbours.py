@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortline.drivers.actuator import Outcome
+from sortline.drivers.rows import joined
 
 from ..linefile.line import Line
 from .valves import ValveLimits
@@ -25,7 +26,7 @@ class Neighbours:
         parts, bank = [self._waiting], self._bank
         for sensor in {sensor for sensor, _, _ in self._new}:
             own = [(rows, positions_mm) for name, rows, positions_mm in self._new if name == sensor]
-            rows = np.frombuffer(b"".join(rows.tobytes() for rows, _ in own), own[0][0].dtype)
+            rows = joined([rows for rows, _ in own])
             ahead_mm = self._outlet.distance_mm - self._line.sensors[sensor].offset_mm
             targets_mm = np.concatenate([positions_mm for _, positions_mm in own]) + ahead_mm
             nozzles = np.rint(((rows["left_mm"] + rows["right_mm"]) / 2 - bank.first_mm) / bank.pitch_mm)

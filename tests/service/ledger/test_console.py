@@ -6,11 +6,11 @@ import subprocess
 
 import numpy as np
 
+from sortline.drivers.rows import joined
 from sortline.service.client import Client
 from sortline.service.control import ask
 from sortline.service.ledger.lots import lots
 from sortline.service.linefile.reading import read_line
-from sortline.service.processes.metrics import joined
 from sortline.service.supervisor import Supervisor
 from tests.ledgers import column, query
 from tests.lines import metric
